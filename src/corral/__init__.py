@@ -1,0 +1,8 @@
+"""Corral runs long-lived AI agents on your own machines.
+
+Programs talk to it over HTTP. The Python surface is `__all__` and `corral.testing`; the rest is internal.
+"""
+
+__all__ = ["__version__"]
+
+__version__ = "0.1.0"

@@ -1,0 +1,109 @@
+"""Agents: a model, a prompt and tools, kept in versions."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, StringConstraints
+
+from corral.domain.json import JsonObject
+from corral.domain.resources.common import Description, Metadata, MetadataPatch, Name, Record, Version
+from corral.domain.resources.tools import AgentTool, AgentToolset, McpServer, shorthand
+from corral.domain.wire import Wire
+
+System = Annotated[str, StringConstraints(max_length=100_000)]
+Tools = Annotated[list[AgentTool], Field(max_length=256)]
+McpServers = Annotated[list[McpServer], Field(max_length=20)]
+
+
+class Effort(Wire):
+    type: Literal["low", "medium", "high", "xhigh", "max"]
+
+
+class ModelConfig(Wire):
+    id: Name
+    effort: Annotated[Effort, shorthand("type")] | None = None
+    speed: Literal["standard", "fast"] | None = None
+    inference_geo: Name | None = None
+
+
+Model = Annotated[ModelConfig, shorthand("id")]
+
+
+class ServiceAccount(Wire):
+    type: Literal["service_account"] = "service_account"
+
+
+class AwsRole(Wire):
+    type: Literal["aws_role"]
+    role_arn: str
+
+
+Identity = Annotated[ServiceAccount | AwsRole, Field(discriminator="type")]
+
+
+class AgentDefinition(Wire):
+    """What an agent is, apart from where it is kept."""
+
+    name: Name
+    model: ModelConfig
+    description: Description | None = None
+    system: System | None = None
+    tools: Tools = Field(default_factory=list)
+    mcp_servers: McpServers = Field(default_factory=list)
+    skills: list[JsonObject] = Field(default_factory=list)
+    multiagent: JsonObject | None = None
+    execution_identity: Identity = ServiceAccount()
+
+    @property
+    def toolset(self) -> AgentToolset | None:
+        return next((tool for tool in self.tools if isinstance(tool, AgentToolset)), None)
+
+
+class SessionAgent(AgentDefinition):
+    """A session's own copy of an agent."""
+
+    type: Literal["agent"] = "agent"
+    id: str
+    version: int
+
+
+class Agent(SessionAgent, Record):
+    kind: ClassVar[str] = "agent"
+
+    metadata: dict[str, str]
+
+
+class AgentVersion(Agent):
+    """An agent as it was at one version."""
+
+    kind: ClassVar[str] = "agent_version"
+
+
+class AgentChanges(Wire):
+    """Fields that replace those of an agent. One that is left out keeps its value, and null clears it."""
+
+    tools: Tools | None = None
+    mcp_servers: McpServers | None = None
+
+
+class AgentOverrides(AgentChanges):
+    model: Model | None = None
+    system: System | None = None
+    skills: list[JsonObject] | None = None
+
+
+class _AgentParams(AgentOverrides):
+    description: Description | None = None
+    multiagent: JsonObject | None = None
+    execution_identity: Identity | None = None
+
+
+class AgentCreate(_AgentParams):
+    name: Name
+    model: Model
+    metadata: Metadata = Field(default_factory=dict)
+
+
+class AgentUpdate(_AgentParams):
+    version: Version | None = None
+    name: Name | None = None
+    metadata: MetadataPatch | None = None

@@ -1,0 +1,51 @@
+"""What most resources have in common."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, ClassVar, Generic, TypeVar
+
+from pydantic import Field, StringConstraints
+
+from corral.domain.errors import Invalid
+from corral.domain.wire import Wire
+
+MAX_METADATA_KEYS = 16
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=256)]
+Description = Annotated[str, StringConstraints(max_length=2048)]
+Version = Annotated[int, Field(ge=1, lt=2**31)]
+
+_Key = Annotated[str, StringConstraints(min_length=1, max_length=64)]
+_Value = Annotated[str, StringConstraints(max_length=512)]
+Metadata = Annotated[dict[_Key, _Value], Field(max_length=MAX_METADATA_KEYS)]
+MetadataPatch = dict[_Key, _Value | None]
+
+T = TypeVar("T")
+
+
+class Record(Wire):
+    """A plain resource: one that is stored whole, in the `records` table."""
+
+    kind: ClassVar[str]
+
+    id: str
+    created_at: datetime
+    updated_at: datetime
+    archived_at: datetime | None = None
+
+
+class Page(Wire, Generic[T]):
+    data: list[T]
+    next_page: str | None = None
+
+
+class TwoWayPage(Page[T], Generic[T]):
+    prev_page: str | None = None
+
+
+def patched(metadata: Mapping[str, str], patch: Mapping[str, str | None] | None) -> dict[str, str]:
+    """A string sets its key, and null removes it."""
+    result = {key: value for key, value in {**metadata, **(patch or {})}.items() if value is not None}
+    if len(result) > MAX_METADATA_KEYS:
+        raise Invalid(f"metadata: at most {MAX_METADATA_KEYS} keys are allowed, and this would make {len(result)}")
+    return result
