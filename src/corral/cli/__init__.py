@@ -1,0 +1,51 @@
+"""The `corral` command. A new subcommand is a function under `commands/` and a line in `COMMANDS`."""
+
+import sys
+from pkgutil import resolve_name
+from typing import Annotated
+
+import typer
+
+from corral import __version__
+from corral.cli.failure import reporting_failures
+
+# Only the command that is asked for is imported, so none slows down another, or `--help`.
+COMMANDS = {
+    "serve": ("serve:serve", "Run a server in the foreground."),
+    "keys": ("keys:keys", "Manage API keys."),
+}
+
+
+def main() -> None:
+    with reporting_failures(as_json="--json" in sys.argv):
+        _app(wanted=next(iter(sys.argv[1:]), None))(prog_name="corral")
+
+
+def _app(wanted: str | None) -> typer.Typer:
+    app = typer.Typer(
+        callback=_corral,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name, (target, summary) in COMMANDS.items():
+        command = resolve_name(f"corral.cli.commands.{target}") if name == wanted else lambda: None
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary, no_args_is_help=True)
+        else:
+            app.command(name, help=f"{summary}\n\n{command.__doc__ or ''}")(command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"corral {__version__}")
+        raise typer.Exit
+
+
+def _corral(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Run AI agents in sandboxes, on your own machine and with any model."""

@@ -1,0 +1,1 @@
+"""The subcommands: each parses its arguments, calls the modules beside this package, and prints."""

@@ -1,0 +1,24 @@
+import json
+from typing import Annotated
+
+import typer
+
+from corral import server, settings
+from corral.cli import places
+from corral.cli.options import Config, Data, Json, Sandbox
+
+
+def serve(
+    data: Data = None,
+    config: Config = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8420,
+    sandbox: Sandbox = None,
+    as_json: Json = False,
+) -> None:
+    loaded = settings.load(places.config_file(config), **({"sandbox": sandbox} if sandbox else {}))
+
+    def announce(url: str) -> None:
+        print(json.dumps({"url": url}) if as_json else url, flush=True)
+
+    server.serve(loaded, data=places.data_folder(data), host=host, port=port, on_ready=announce)
