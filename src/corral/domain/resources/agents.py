@@ -1,5 +1,6 @@
 """Agents: a model, a prompt and tools, kept in versions."""
 
+from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, StringConstraints
@@ -76,6 +77,22 @@ class AgentVersion(Agent):
     """An agent as it was at one version."""
 
     kind: ClassVar[str] = "agent_version"
+
+    @staticmethod
+    def key_of(agent_id: str, version: int) -> str:
+        return f"{agent_id}@{version}"
+
+    @property
+    def key(self) -> str:
+        return self.key_of(self.id, self.version)
+
+    @property
+    def parent_id(self) -> str:
+        return self.id
+
+    @property
+    def listed_at(self) -> datetime:
+        return self.updated_at
 
 
 class AgentChanges(Wire):

@@ -11,6 +11,8 @@ from corral.domain.wire import Wire
 
 MAX_METADATA_KEYS = 16
 
+Id = Annotated[str, StringConstraints(max_length=128, pattern=r"^[^\x00]*$")]
+"""An id from a client. It reaches the database as text, and PostgreSQL refuses NUL there."""
 Name = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 Description = Annotated[str, StringConstraints(max_length=2048)]
 Version = Annotated[int, Field(ge=1, lt=2**31)]
@@ -32,6 +34,19 @@ class Record(Wire):
     created_at: datetime
     updated_at: datetime
     archived_at: datetime | None = None
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+    @property
+    def parent_id(self) -> str:
+        """The record under which this one is listed, if any."""
+        return ""
+
+    @property
+    def listed_at(self) -> datetime:
+        return self.created_at
 
 
 class Page(Wire, Generic[T]):

@@ -1,0 +1,5 @@
+"""Bytes, addressed by their SHA-256 within a workspace."""
+
+from corral.blobs.folder import Blobs
+
+__all__ = ["Blobs"]

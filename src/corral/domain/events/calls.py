@@ -1,0 +1,89 @@
+"""Tool calls and their results. Each kind of tool has its own pair of events."""
+
+from abc import abstractmethod
+from typing import Any, Literal
+
+from pydantic import Field
+
+from corral.domain.blocks import Block
+from corral.domain.calls import Conduct
+from corral.domain.events.base import Event
+from corral.domain.json import JsonObject
+from corral.domain.resources.tools import PermissionPolicy
+from corral.domain.wire import Wire
+
+Permission = Literal["allow", "ask", "deny"]
+
+
+class CallPlan(Wire):
+    """Settled when the call is logged, so that recovery does not depend on the tools that a later brain has."""
+
+    tool: str
+    """The name by which the model knows the tool."""
+    conduct: Conduct
+    provider_id: str | None = None
+    """The model's own id for the call, kept where signed reasoning may cover it."""
+    refusal: str | None = None
+
+
+class Result(Event):
+    content: list[Block] = Field(default_factory=list)
+    is_error: bool = False
+    private: JsonObject = Field(default_factory=dict, exclude=True)
+    """The tool's memo."""
+
+
+class Use(Event):
+    name: str
+    input: JsonObject
+    evaluated_permission: Permission
+    evaluation: PermissionPolicy | None = None
+    session_thread_id: str | None = None
+    private: CallPlan = Field(exclude=True)
+
+    @abstractmethod
+    def result(self, **fields: Any) -> Result: ...
+
+
+class ToolResult(Result):
+    type: Literal["agent.tool_result"] = "agent.tool_result"
+    tool_use_id: str
+
+    @property
+    def refers_to(self) -> str:
+        return self.tool_use_id
+
+
+class ToolUse(Use):
+    type: Literal["agent.tool_use"] = "agent.tool_use"
+
+    def result(self, **fields: Any) -> Result:
+        return ToolResult(tool_use_id=self.id, **fields)
+
+
+class CustomToolResult(Result):
+    """The client's answer. The brain writes one itself for a call that is denied or interrupted."""
+
+    type: Literal["user.custom_tool_result"] = "user.custom_tool_result"
+    custom_tool_use_id: str
+    session_thread_id: str | None = None
+
+    @property
+    def refers_to(self) -> str:
+        return self.custom_tool_use_id
+
+
+class CustomToolUse(Use):
+    type: Literal["agent.custom_tool_use"] = "agent.custom_tool_use"
+
+    def result(self, **fields: Any) -> Result:
+        return CustomToolResult(custom_tool_use_id=self.id, **fields)
+
+
+class CallBound(Event):
+    """From here on the call may have started, and `binding` names the only hand that can say."""
+
+    type: Literal["corral.call_bound"] = "corral.call_bound"
+    tool_use_id: str
+    binding: str
+    epoch: int

@@ -1,0 +1,106 @@
+"""Changes in the status of threads and sessions."""
+
+from typing import Literal
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+
+from corral.domain.events.base import Event
+from corral.domain.json import JsonObject
+from corral.domain.resources.agents import SessionAgent
+from corral.domain.resources.sessions import Budget, Refusal, StopReason, Usage
+from corral.domain.wire import Wire
+
+ErrorType = Literal[
+    "unknown_error",
+    "model_overloaded_error",
+    "model_rate_limited_error",
+    "model_request_failed_error",
+    "billing_error",
+]
+
+
+class RetryStatus(Wire):
+    type: Literal["retrying", "exhausted", "terminal"]
+
+
+class Problem(Wire):
+    type: ErrorType
+    message: str
+    retry_status: RetryStatus
+
+
+class SessionError(Event):
+    type: Literal["session.error"] = "session.error"
+    error: Problem
+
+
+class GateChecked(Event):
+    type: Literal["corral.gate_checked"] = "corral.gate_checked"
+    gate: str
+
+
+class ThreadStatus(Event):
+    session_thread_id: str
+    agent_name: str
+
+
+class ThreadRunning(ThreadStatus):
+    type: Literal["session.thread_status_running"] = "session.thread_status_running"
+
+
+class Pause(Wire):
+    seconds: float
+
+
+class ThreadRescheduled(ThreadStatus):
+    type: Literal["session.thread_status_rescheduled"] = "session.thread_status_rescheduled"
+    private: Pause = Field(exclude=True)
+
+
+class ThreadIdle(ThreadStatus):
+    type: Literal["session.thread_status_idle"] = "session.thread_status_idle"
+    stop_reason: StopReason
+    stop_details: Refusal | None = None
+
+
+class SessionRunning(Event):
+    type: Literal["session.status_running"] = "session.status_running"
+
+
+class SessionRescheduled(Event):
+    type: Literal["session.status_rescheduled"] = "session.status_rescheduled"
+
+
+class SessionIdle(Event):
+    type: Literal["session.status_idle"] = "session.status_idle"
+    stop_reason: StopReason
+    stop_details: Refusal | None = None
+
+
+class SessionUsage(Event):
+    type: Literal["session.usage"] = "session.usage"
+    usage: Usage
+    budget: Budget | None = None
+
+
+class SessionUpdated(Event):
+    """Has only the fields that changed."""
+
+    type: Literal["session.updated"] = "session.updated"
+    title: str | None = None
+    metadata: dict[str, str] | None = None
+    agent: SessionAgent | None = None
+    budget: Budget | None = None
+
+    @model_serializer(mode="wrap")
+    def _only_changes(self, dump: SerializerFunctionWrapHandler) -> JsonObject:
+        kept = self.model_fields_set | Event.model_fields.keys()
+        return {name: value for name, value in dump(self).items() if name in kept}
+
+
+class SessionTerminated(Event):
+    type: Literal["session.status_terminated"] = "session.status_terminated"
+
+
+class SessionGone(Event):
+    type: Literal["session.deleted"] = "session.deleted"

@@ -1,0 +1,55 @@
+"""The requests that make, change and feed a session."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from corral.domain.events.inputs import DefineOutcomeParams, InputParams, UserMessageParams
+from corral.domain.json import JsonObject
+from corral.domain.resources.agents import AgentChanges, AgentOverrides
+from corral.domain.resources.common import Id, Metadata, MetadataPatch, Version
+from corral.domain.resources.sessions import AsyncTools, Budget, Title
+from corral.domain.wire import Wire
+
+
+class AgentReference(Wire):
+    type: Literal["agent"]
+    id: Id
+    version: Version | None = None
+
+
+class AgentWithOverrides(AgentOverrides):
+    type: Literal["agent_with_overrides"]
+    id: Id
+    version: Version | None = None
+
+
+def _bare_id(agent: Any) -> Any:
+    return {"type": "agent", "id": agent} if isinstance(agent, str) else agent
+
+
+_InitialEvent = Annotated[UserMessageParams | DefineOutcomeParams, Field(discriminator="type")]
+
+
+class SessionCreate(Wire):
+    agent: Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BeforeValidator(_bare_id)]
+    environment_id: Id
+    title: Title | None = None
+    metadata: Metadata = Field(default_factory=dict)
+    initial_events: Annotated[list[_InitialEvent], Field(max_length=50)] = Field(default_factory=list)
+    resources: list[JsonObject] = Field(default_factory=list)
+    vault_ids: list[str] = Field(default_factory=list)
+    budget: Budget | None = None
+    async_tools: AsyncTools = AsyncTools()
+
+
+class SessionUpdate(Wire):
+    title: Title | None = None
+    metadata: MetadataPatch | None = None
+    agent: AgentChanges | None = None
+    budget: Budget | None = None
+    vault_ids: list[str] | None = None
+
+
+class SendEvents(Wire):
+    events: Annotated[list[InputParams], Field(min_length=1, max_length=1000)]

@@ -1,0 +1,132 @@
+"""Sessions and their threads."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from corral.domain.json import JsonObject
+from corral.domain.resources.agents import SessionAgent
+from corral.domain.wire import Wire
+
+Status = Literal["idle", "running", "rescheduling", "terminated"]
+Title = Annotated[str, StringConstraints(max_length=1024)]
+
+
+class Stopped(Wire):
+    type: Literal["end_turn", "retries_exhausted", "refusal"]
+
+
+class RequiresAction(Wire):
+    type: Literal["requires_action"] = "requires_action"
+    event_ids: list[str]
+
+
+StopReason = Annotated[Stopped | RequiresAction, Field(discriminator="type")]
+
+RefusalCategory = Literal["cyber", "bio", "frontier_llm", "reasoning_extraction", "general_harms", "cryptanalysis"]
+
+
+class Refusal(Wire):
+    type: Literal["refusal"] = "refusal"
+    category: RefusalCategory | None = None
+    explanation: str | None = None
+
+
+class Money(Wire):
+    amount: Annotated[str, StringConstraints(pattern=r"^\d{1,15}$")]
+    """Whole cents."""
+    currency: Literal["USD"] = "USD"
+
+
+class Budget(Wire):
+    type: Literal["limit"]
+    max_list_cost: Money
+
+
+class AsyncTools(Wire):
+    type: Literal["enabled", "disabled"] = "disabled"
+
+
+class CacheCreation(Wire):
+    ephemeral_5m_input_tokens: int
+    ephemeral_1h_input_tokens: int = 0
+
+
+class ServerToolUse(Wire):
+    web_fetch_requests: int = 0
+    web_search_requests: int = 0
+
+
+class Usage(Wire):
+    input_tokens: int
+    output_tokens: int
+    cache_read_input_tokens: int
+    cache_creation: CacheCreation
+    active_seconds: float
+    list_cost: Money
+    server_tool_use: ServerToolUse = ServerToolUse()
+
+
+class Stats(Wire):
+    active_seconds: float
+    duration_seconds: float
+
+
+class ThreadStats(Stats):
+    startup_seconds: float = 0
+    """A thread waits for nothing before it starts: its sandbox comes later, when a call needs it."""
+
+
+class SessionNotes(Wire):
+    """What `?include=corral` adds to a session."""
+
+    cost_usd: float
+    stop_reason: StopReason | None
+
+
+class SessionSetup(Wire):
+    """The part of a session that its owner chooses."""
+
+    agent: SessionAgent
+    environment_id: str
+    title: str | None = None
+    metadata: dict[str, str]
+    vault_ids: list[str] = Field(default_factory=list)
+    budget: Budget | None = None
+    async_tools: AsyncTools = AsyncTools()
+    deployment_id: str | None = None
+
+
+class Session(SessionSetup):
+    type: Literal["session"] = "session"
+    id: str
+    status: Status
+    created_at: datetime
+    updated_at: datetime
+    archived_at: datetime | None
+    stats: Stats
+    usage: Usage
+    resources: list[JsonObject] = Field(default_factory=list)
+    outcome_evaluations: list[JsonObject] = Field(default_factory=list)
+    corral: SessionNotes | None = Field(default=None, exclude_if=lambda notes: notes is None)
+
+
+class SessionDeleted(Wire):
+    type: Literal["session_deleted"] = "session_deleted"
+    id: str
+
+
+class Thread(Wire):
+    type: Literal["session_thread"] = "session_thread"
+    id: str
+    session_id: str
+    parent_thread_id: str | None
+    workflow_run_id: str | None = None
+    agent: SessionAgent
+    status: Status
+    created_at: datetime
+    updated_at: datetime
+    archived_at: datetime | None
+    stats: ThreadStats | None
+    usage: Usage | None

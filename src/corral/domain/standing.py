@@ -1,0 +1,57 @@
+"""The status and spend of a thread or a session: a small fold of its events, kept beside the log."""
+
+from typing import Self
+
+from corral.domain.clock import SECOND
+from corral.domain.events import Event
+from corral.domain.events.model import RequestEnd
+from corral.domain.resources.sessions import CacheCreation, Money, Status, StopReason, Usage
+from corral.domain.wire import Wire
+
+
+class Standing(Wire):
+    status: Status = "idle"
+    stop_reason: StopReason | None = None
+    """Why it last went idle."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float = 0
+    active_micros: int = 0
+    active_since: int | None = None
+
+    def charged(self, event: Event) -> Self:
+        if not isinstance(event, RequestEnd):
+            return self
+        used = event.model_usage
+        totals = {
+            "input_tokens": self.input_tokens + used.input_tokens,
+            "output_tokens": self.output_tokens + used.output_tokens,
+            "cache_read_tokens": self.cache_read_tokens + used.cache_read_input_tokens,
+            "cache_write_tokens": self.cache_write_tokens + used.cache_creation_input_tokens,
+            "cost_usd": self.cost_usd + (event.private.notes.cost_usd or 0),
+        }
+        return self.model_copy(update=totals)
+
+    def moved(self, status: Status, at: int, stop_reason: StopReason | None = None) -> Self:
+        changes = {
+            "status": status,
+            "stop_reason": stop_reason or self.stop_reason,
+            "active_micros": self._active(at),
+            "active_since": at if status == "running" else None,
+        }
+        return self.model_copy(update=changes)
+
+    def usage(self, at: int) -> Usage:
+        return Usage(
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cache_read_input_tokens=self.cache_read_tokens,
+            cache_creation=CacheCreation(ephemeral_5m_input_tokens=self.cache_write_tokens),
+            active_seconds=self._active(at) / SECOND,
+            list_cost=Money(amount=str(round(self.cost_usd * 100))),
+        )
+
+    def _active(self, at: int) -> int:
+        return self.active_micros + (0 if self.active_since is None else max(0, at - self.active_since))

@@ -1,0 +1,33 @@
+"""What a database has to offer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+from corral.store.hub import Hub
+from corral.store.tx import Tx
+
+T = TypeVar("T")
+
+
+class Store(ABC):
+    """Both methods raise `Unavailable` when the database, and not the function, is at fault."""
+
+    def __init__(self) -> None:
+        self.hub = Hub()
+
+    @abstractmethod
+    async def write(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        """Returns once `fn`'s changes are on disk. Cancelling the caller stops neither the commit nor its signals."""
+
+    @abstractmethod
+    async def read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        """Runs `fn` on one snapshot."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Finishes the writes that have begun."""
+
+    def _announce(self, tx: Tx) -> None:
+        for topic, message in tx.signals:
+            self.hub.publish(topic, message)

@@ -1,0 +1,26 @@
+"""Fan-out within one process. A signal is a hint that may be missed; the tables are the truth."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Hub:
+    def __init__(self) -> None:
+        self._listeners: dict[str, list[Callable[[Any], object]]] = {}
+
+    @contextmanager
+    def listen(self, topic: str, listener: Callable[[Any], object]) -> Iterator[None]:
+        """The listener is called on the event loop. It must not block or raise."""
+        listeners = self._listeners.setdefault(topic, [])
+        listeners.append(listener)
+        try:
+            yield
+        finally:
+            listeners.remove(listener)
+            if not listeners:
+                del self._listeners[topic]
+
+    def publish(self, topic: str, message: object) -> None:
+        for listener in self._listeners.get(topic, ()):
+            listener(message)

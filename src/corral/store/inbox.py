@@ -1,0 +1,46 @@
+"""Input that a thread's brain has not consumed yet. Use it only while holding the session's lock."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, delete, func, select
+
+from corral.domain import events, json
+from corral.domain.events import Event
+from corral.domain.media import digests_in
+from corral.store import jobs, references
+from corral.store.tables import inbox
+from corral.store.tx import Tx, owned
+
+WAKE = "wake"
+"""The kind of job that gets a brain to look at a thread."""
+
+_OF_THREAD = owned(inbox, "session_id", "thread_id")
+_PENDING = select(inbox.c.body).where(_OF_THREAD).order_by(inbox.c.position)
+_LAST_POSITION = select(func.max(inbox.c.position)).where(owned(inbox, "session_id"))
+_TAKE = delete(inbox).where(_OF_THREAD, inbox.c.id == bindparam("event_id"))
+
+
+def topic(thread_id: str) -> str:
+    return f"inbox/{thread_id}"
+
+
+def post(tx: Tx, session_id: str, thread_id: str, inputs: Sequence[Event]) -> None:
+    last = tx.run(_LAST_POSITION, the_session_id=session_id).scalar() or 0
+    address = {"session_id": session_id, "thread_id": thread_id}
+    rows = [
+        address | {"position": position, "id": event.id, "type": event.type, "body": event.model_dump_json()}
+        for position, event in enumerate(inputs, last + 1)
+    ]
+    tx.insert(inbox, rows)
+    references.add(tx, session_id, digests_in(inputs))
+    jobs.schedule(tx, WAKE, thread_id, {"session_id": session_id})
+    tx.signal(topic(thread_id))
+
+
+def pending(tx: Tx, session_id: str, thread_id: str) -> list[Event]:
+    bodies = tx.run(_PENDING, the_session_id=session_id, the_thread_id=thread_id).scalars()
+    return [events.parse(json.loads(body)) for body in bodies]
+
+
+def take(tx: Tx, session_id: str, thread_id: str, event_id: str) -> None:
+    tx.run(_TAKE, the_session_id=session_id, the_thread_id=thread_id, event_id=event_id)

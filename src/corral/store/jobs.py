@@ -1,0 +1,57 @@
+"""The jobs table is both outbox and timer: a row is written with its cause, and removed when its work is done."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import CursorResult, Executable, bindparam, delete, func, select, update
+
+from corral.domain import clock, json
+from corral.domain.json import JsonObject
+from corral.store.tables import jobs
+from corral.store.tx import Tx, owned
+
+TOPIC = "jobs"
+
+_UNCHANGED = owned(jobs, "kind", "key", "token")
+_FINISH = delete(jobs).where(_UNCHANGED)
+_POSTPONE = update(jobs).where(_UNCHANGED).values(due_at=bindparam("until"), failures=jobs.c.failures + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class DueJob:
+    workspace_id: str
+    kind: str
+    key: str
+    payload: JsonObject
+    due_at: int
+    token: str
+    """Changes whenever the job is scheduled, so that a run which began earlier does not count for the new cause."""
+    failures: int = 0
+
+
+def schedule(tx: Tx, kind: str, key: str, payload: JsonObject | None = None, *, due_at: int = 0) -> None:
+    """Replaces the job with this key, if there is one. By default it is due at once, whatever the clock does."""
+    job = DueJob(tx.workspace_id, kind, key, payload or {}, due_at, secrets.token_hex(8))
+    tx.upsert(jobs, kind=kind, key=key, token=job.token, payload=json.text(job.payload), due_at=due_at, failures=0)
+    tx.signal(TOPIC, job)
+
+
+def finish(tx: Tx, job: DueJob) -> None:
+    _on(tx, job, _FINISH)
+
+
+def postpone(tx: Tx, job: DueJob, until: int) -> None:
+    _on(tx, job, _POSTPONE, until=until)
+
+
+def survey(tx: Tx) -> tuple[list[DueJob], int | None]:
+    """The due jobs of all workspaces, and when the next one falls due."""
+    now = clock.now()
+    rows = tx.run(select(jobs).where(jobs.c.due_at <= now).order_by(jobs.c.due_at))
+    due = [DueJob(r.workspace_id, r.kind, r.key, json.loads(r.payload), r.due_at, r.token, r.failures) for r in rows]
+    return due, tx.run(select(func.min(jobs.c.due_at)).where(jobs.c.due_at > now)).scalar()
+
+
+def _on(tx: Tx, job: DueJob, statement: Executable, **parameters: int) -> CursorResult[Any]:
+    return tx.run(statement, the_kind=job.kind, the_key=job.key, the_token=job.token, **parameters)

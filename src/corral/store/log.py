@@ -1,0 +1,118 @@
+"""Reading a session's log."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, ColumnElement, bindparam, literal, null, select, true
+
+from corral.domain import events as kinds
+from corral.domain import json
+from corral.domain.events import Event
+from corral.domain.events.base import EXTENSION_PREFIX
+from corral.store.paging import Cursor, Listing, Period, Slice
+from corral.store.tables import events, inbox
+from corral.store.tx import Tx, owned
+
+_PENDING_FROM = 2**62
+"""Lists show pending input after all logged events, as if its sequence numbers began here."""
+
+
+class Entry(NamedTuple):
+    """An event as it is stored. Clients get `body` as it stands, with no parsing on the way."""
+
+    seq: int
+    id: str
+    type: str
+    thread_id: str | None
+    """None for the session's own events, which are in no thread's history."""
+    in_primary_log: bool
+    at: int | None
+    body: str
+    private: str | None
+
+    def event(self) -> Event:
+        fields = json.loads(self.body)
+        if self.private:
+            fields["private"] = json.loads(self.private)
+        return kinds.parse(fields)
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """The events that one reader gets."""
+
+    session_id: str
+    child_thread_id: str | None = None
+    """None for the primary log."""
+    extensions: bool = False
+    types: Collection[str] = ()
+
+    def shows(self, entry: Entry) -> bool:
+        audience = entry.thread_id == self.child_thread_id if self.child_thread_id else entry.in_primary_log
+        wanted = self.extensions or not entry.type.startswith(EXTENSION_PREFIX)
+        return audience and wanted and (not self.types or entry.type in self.types)
+
+    def conditions(self, kind: ColumnElement[str]) -> Iterator[ColumnElement[bool]]:
+        if not self.extensions:
+            yield ~kind.startswith(EXTENSION_PREFIX)
+        if self.types:
+            yield kind.in_(self.types)
+
+
+_ENTRIES = select(*(events.c[name] for name in Entry._fields)).where(owned(events, "session_id"))
+_AFTER = _ENTRIES.where(events.c.seq > bindparam("after")).order_by(events.c.seq)
+_HISTORY = _AFTER.where(events.c.thread_id == bindparam("thread_id"))
+_ANSWERS = _AFTER.where(events.c.refers_to == bindparam("call_id"))
+_BY_ID = _ENTRIES.where(events.c.id == bindparam("event_id"))
+
+
+def topic(session_id: str) -> str:
+    """Its listeners get each commit's entries as a list, and previews and last words as they come."""
+    return f"log/{session_id}"
+
+
+def after(tx: Tx, session_id: str, seq: int, limit: int) -> list[Entry]:
+    return [Entry._make(row) for row in tx.run(_AFTER.limit(limit), the_session_id=session_id, after=seq)]
+
+
+def history(tx: Tx, session_id: str, thread_id: str, *, after: int = 0) -> list[Entry]:
+    return [Entry._make(row) for row in tx.run(_HISTORY, the_session_id=session_id, thread_id=thread_id, after=after)]
+
+
+def find(tx: Tx, session_id: str, event_id: str) -> Entry | None:
+    row = tx.run(_BY_ID, the_session_id=session_id, event_id=event_id).first()
+    return Entry._make(row) if row else None
+
+
+def answers(tx: Tx, session_id: str, call: Entry) -> list[Event]:
+    """The confirmation and the result that the call has had."""
+    rows = tx.run(_ANSWERS, the_session_id=session_id, call_id=call.id, after=call.seq)
+    return [Entry._make(row).event() for row in rows]
+
+
+def last_seq_of(tx: Tx, session_id: str, kind: str) -> int:
+    query = select(events.c.seq).where(owned(events, "session_id"), events.c.type == kind)
+    return tx.run(query.order_by(events.c.seq.desc()).limit(1), the_session_id=session_id).scalar() or 0
+
+
+def page(tx: Tx, view: View, primary_thread_id: str, listing: Listing) -> Slice[Entry]:
+    audience = events.c.thread_id == view.child_thread_id if view.child_thread_id else events.c.in_primary_log
+    logged = _ENTRIES.where(audience, *view.conditions(events.c.type), *listing.period.on(events.c.at))
+    position = inbox.c.position + literal(_PENDING_FROM, BigInteger)
+    waiting = select(position, inbox.c.id, inbox.c.type, inbox.c.thread_id, true(), null(), inbox.c.body, null()).where(
+        owned(inbox, "session_id"),
+        inbox.c.thread_id == (view.child_thread_id or primary_thread_id),
+        *view.conditions(inbox.c.type),
+    )
+    # Pending input has no time yet, so it is in no period.
+    parts = [(logged, events.c.seq), *([(waiting, position)] if listing.period == Period() else [])]
+    rising, cursor = listing.order == "asc", listing.cursor()
+    found: list[Entry] = []
+    for query, seq in parts if rising else reversed(parts):
+        if cursor:
+            query = query.where(seq > cursor.at if rising else seq < cursor.at)
+        query = query.order_by(seq if rising else seq.desc()).limit(listing.limit + 1 - len(found))
+        found += (Entry._make(row) for row in tx.run(query, the_session_id=view.session_id))
+    entries = found[: listing.limit]
+    return Slice(entries, str(Cursor(order=listing.order, at=entries[-1].seq)) if len(found) > len(entries) else None)

@@ -1,0 +1,69 @@
+"""The first schema."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, PrimaryKeyConstraint, Text
+
+revision = "0001"
+down_revision = None
+
+_TYPES = {"text": Text, "number": BigInteger, "small": Integer, "flag": Boolean, "bytes": LargeBinary}
+
+
+def _owned(table: str, key: str, **columns: str) -> None:
+    """Each keyword is a type, and its value names the columns of that type. `name?` may be null."""
+    op.create_table(
+        table,
+        Column("workspace_id", Text, nullable=False),
+        *(
+            Column(name.removesuffix("?"), _TYPES[kind], nullable=name.endswith("?"))
+            for kind, names in columns.items()
+            for name in names.split()
+        ),
+        PrimaryKeyConstraint("workspace_id", *key.split()),
+    )
+
+
+def upgrade() -> None:
+    op.create_table(
+        "workspaces",
+        Column("id", Text, primary_key=True),
+        Column("name", Text, nullable=False, unique=True),
+        Column("created_at", BigInteger, nullable=False),
+    )
+    _owned("api_keys", "id", number="created_at", text="id digest")
+    _owned("records", "kind id", number="created_at archived_at?", text="kind id parent_id name metadata body")
+    _owned(
+        "sessions",
+        "id",
+        number="agent_version last_seq created_at updated_at archived_at?",
+        text="id primary_thread_id agent_id environment_id status standing metadata setup",
+    )
+    _owned(
+        "threads",
+        "session_id id",
+        number="epoch last_seq fruitless_wakes created_at updated_at",
+        text="session_id id parent_id? standing",
+    )
+    _owned(
+        "events",
+        "session_id seq",
+        number="seq at",
+        small="format",
+        flag="in_primary_log",
+        text="session_id id thread_id? type refers_to? body private?",
+    )
+    _owned("inbox", "session_id position", number="position", text="session_id id thread_id type body")
+    _owned("jobs", "kind key", number="due_at failures", text="kind key token payload")
+    _owned("placements", "session_id hand", number="pid", text="session_id hand node incarnation started")
+    _owned("blob_references", "owner_id digest", text="owner_id digest")
+    _owned("idempotency", "key_digest", number="expires_at", text="key_digest request_digest", bytes="response?")
+
+    op.create_index("api_keys_by_digest", "api_keys", ["digest"], unique=True)
+    op.create_index("records_by_age", "records", ["workspace_id", "kind", "parent_id", "created_at", "id"])
+    op.create_index("sessions_by_age", "sessions", ["workspace_id", "created_at", "id"])
+    op.create_index("sessions_by_agent", "sessions", ["workspace_id", "agent_id", "created_at", "id"])
+    op.create_index("sessions_by_environment", "sessions", ["workspace_id", "environment_id"])
+    op.create_index("events_by_id", "events", ["session_id", "id"], unique=True)
+    op.create_index("jobs_by_due_time", "jobs", ["due_at"])
+    op.create_index("blob_references_by_digest", "blob_references", ["workspace_id", "digest"])
+    op.create_index("idempotency_by_expiry", "idempotency", ["workspace_id", "expires_at"])

@@ -1,0 +1,99 @@
+"""PostgreSQL: each transaction function runs on a pooled connection, through SQLAlchemy's `run_sync`."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import asyncpg
+from sqlalchemy import Connection, func, make_url, select
+from sqlalchemy import exc as errors
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from corral.domain.errors import Misconfigured, Unavailable
+from corral.store.base import Store, T
+from corral.store.migrations import migrate
+from corral.store.tx import Tx
+
+POOL_SIZE = 16
+ATTEMPTS = 3
+
+_MIGRATION_LOCK = 0x636F7272616C
+_LOST_RACE = ("40001", "40P01")  # Serialisation failure, deadlock.
+_OUTAGES = ("08", "25", "28", "3D", "53", "57", "58")  # Connection, read-only, login, resources, shutdown, I/O.
+
+
+class PostgresStore(Store):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        # A frozen holder of a session's row would otherwise keep every other brain out.
+        limits = {"idle_in_transaction_session_timeout": "10s"}
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=lambda: asyncpg.connect(url, server_settings=limits, timeout=10),
+            pool_size=POOL_SIZE,
+            max_overflow=0,
+            hide_parameters=True,
+        )
+        self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
+        self._writes: set[asyncio.Task[Any]] = set()
+
+    @classmethod
+    async def open(cls, url: str) -> Self:
+        store = cls(url)
+        try:
+            with _translating():
+                async with store._engine.begin() as connection:
+                    await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                    await connection.run_sync(migrate)
+        except Unavailable as error:
+            await store.close()
+            raise Misconfigured(f"database = {make_url(url)}: {error.message}") from error
+        return store
+
+    async def write(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        task = asyncio.create_task(self._write(workspace_id, fn))
+        self._writes.add(task)
+        task.add_done_callback(self._writes.discard)
+        return await asyncio.shield(task)
+
+    async def read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        with _translating():
+            async with self._snapshots.connect() as connection:
+                return await connection.run_sync(lambda sync: fn(Tx(sync, workspace_id)))
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._writes, return_exceptions=True)
+        await self._engine.dispose()
+
+    async def _write(self, workspace_id: str, fn: Callable[[Tx], T], attempt: int = 1) -> T:
+        def run(connection: Connection) -> tuple[Tx, T]:
+            tx = Tx(connection, workspace_id)
+            return tx, fn(tx)
+
+        try:
+            with _translating():
+                async with self._engine.begin() as connection:
+                    tx, result = await connection.run_sync(run)
+        except errors.DBAPIError as error:
+            if _state(error) not in _LOST_RACE or attempt == ATTEMPTS:
+                raise
+            return await self._write(workspace_id, fn, attempt + 1)
+        self._announce(tx)
+        return result
+
+
+def _state(error: Exception) -> str:
+    return getattr(getattr(error, "orig", error), "sqlstate", None) or ""
+
+
+@contextmanager
+def _translating() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, errors.TimeoutError) as error:
+        raise Unavailable(f"The database cannot be reached: {error}") from error
+    except (errors.DBAPIError, asyncpg.PostgresError) as error:
+        if getattr(error, "connection_invalidated", False) or _state(error).startswith(_OUTAGES):
+            raise Unavailable(f"The database cannot be used right now: {getattr(error, 'orig', error)}") from error
+        raise

@@ -1,0 +1,73 @@
+"""Plain resources. They share one table, and one way of being found, listed and archived."""
+
+from typing import TypeVar
+
+from sqlalchemy import delete, select
+
+from corral.domain import clock, json
+from corral.domain.errors import NotFound
+from corral.domain.resources.common import Record
+from corral.store.paging import Listing, Slice, by_age, searchable
+from corral.store.tables import records
+from corral.store.tx import Tx, owned
+
+R = TypeVar("R", bound=Record)
+
+_ONE = owned(records, "kind", "id")
+_GET = select(records.c.body).where(_ONE)
+_LOCK = _GET.with_for_update()
+_SHARE = _GET.with_for_update(read=True)
+
+
+def put(tx: Tx, record: R) -> R:
+    tx.upsert(
+        records,
+        kind=record.kind,
+        id=record.key,
+        parent_id=record.parent_id,
+        created_at=clock.to_micros(record.listed_at),
+        archived_at=record.archived_at and clock.to_micros(record.archived_at),
+        name=json.text(getattr(record, "name", None)),
+        metadata=searchable(getattr(record, "metadata", {})),
+        body=record.model_dump_json(),
+    )
+    return record
+
+
+def get(tx: Tx, kind: type[R], key: str) -> R:
+    return _one(kind, key, tx.run(_GET, the_kind=kind.kind, the_id=key).scalar())
+
+
+def lock(tx: Tx, kind: type[R], key: str) -> R:
+    """Gets a record in order to change it."""
+    return _one(kind, key, tx.run(_LOCK, the_kind=kind.kind, the_id=key).scalar())
+
+
+def share(tx: Tx, kind: type[R], key: str) -> R:
+    """Gets a record in order to refer to it: it is neither changed nor deleted before this transaction ends."""
+    return _one(kind, key, tx.run(_SHARE, the_kind=kind.kind, the_id=key).scalar())
+
+
+def archive(tx: Tx, kind: type[R], key: str) -> R:
+    record = lock(tx, kind, key)
+    if record.archived_at:
+        return record
+    now = clock.to_datetime(clock.now())
+    return put(tx, record.model_copy(update={"archived_at": now, "updated_at": now}))
+
+
+def remove(tx: Tx, record: Record) -> None:
+    tx.run(delete(records).where(_ONE), the_kind=record.kind, the_id=record.key)
+
+
+def page(tx: Tx, kind: type[R], listing: Listing, *, parent_id: str = "", name: str | None = None) -> Slice[R]:
+    conditions = [records.c.kind == kind.kind, records.c.parent_id == parent_id]
+    if name is not None:
+        conditions.append(records.c.name == json.text(name))
+    return by_age(tx, records, listing, *conditions).map(lambda row: kind.model_validate_json(row.body))
+
+
+def _one(kind: type[R], key: str, body: str | None) -> R:
+    if body is None:
+        raise NotFound(f"There is no {kind.kind.replace('_', ' ')} {key[:100]!r}.")
+    return kind.model_validate_json(body)

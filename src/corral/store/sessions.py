@@ -1,0 +1,125 @@
+"""The rows of sessions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row, delete, select, update
+
+from corral.domain import clock
+from corral.domain.errors import NotFound
+from corral.domain.ids import new_id
+from corral.domain.resources.sessions import SessionSetup, Status
+from corral.domain.standing import Standing
+from corral.store import threads
+from corral.store.paging import Listing, Slice, by_age, searchable
+from corral.store.tables import events, inbox, sessions
+from corral.store.tables import threads as thread_rows
+from corral.store.tx import Tx, owned
+
+_ONE = owned(sessions, "id")
+_GET = select(sessions).where(_ONE)
+_LOCK = _GET.with_for_update()
+_CHANGE = update(sessions).where(_ONE)
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRow:
+    id: str
+    primary_thread_id: str
+    setup: SessionSetup
+    status: Status
+    """Ahead of `standing.status` while input waits for its brain, so a client that polls never sees a stale idle."""
+    standing: Standing
+    last_seq: int
+    created_at: int
+    updated_at: int
+    archived_at: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    agent_id: str | None = None
+    agent_version: int | None = None
+    statuses: Sequence[Status] = ()
+    id_prefix: str | None = None
+
+
+def create(tx: Tx, setup: SessionSetup) -> SessionRow:
+    now = clock.now()
+    session = SessionRow(new_id("sesn"), new_id("sthr"), setup, "idle", Standing(), 0, now, now, None)
+    row = {
+        "id": session.id,
+        "primary_thread_id": session.primary_thread_id,
+        "status": session.status,
+        "standing": session.standing.model_dump_json(),
+        "last_seq": 0,
+        "created_at": now,
+        "updated_at": now,
+    }
+    tx.insert(sessions, [row | _setup_columns(setup)])
+    threads.create(tx, session.id, session.primary_thread_id)
+    return session
+
+
+def get(tx: Tx, session_id: str) -> SessionRow:
+    return _parsed(found(tx.run(_GET, the_id=session_id).first(), session_id))
+
+
+def lock(tx: Tx, session_id: str) -> SessionRow:
+    """Every change to a session, its threads, its inbox or its log starts here, so they happen one at a time."""
+    return _parsed(found(tx.run(_LOCK, the_id=session_id).first(), session_id))
+
+
+def change(tx: Tx, session_id: str, **columns: Any) -> None:
+    tx.run(_CHANGE, the_id=session_id, **columns)
+
+
+def replace_setup(tx: Tx, session_id: str, setup: SessionSetup) -> None:
+    change(tx, session_id, **_setup_columns(setup))
+
+
+def remove(tx: Tx, session_id: str) -> None:
+    for table in (events, inbox, thread_rows):
+        tx.run(delete(table).where(owned(table, "session_id")), the_session_id=session_id)
+    tx.run(delete(sessions).where(_ONE), the_id=session_id)
+
+
+def any_active_in(tx: Tx, environment_id: str) -> str | None:
+    query = select(sessions.c.id).where(owned(sessions, "environment_id"), sessions.c.archived_at.is_(None))
+    return tx.run(query.limit(1), the_environment_id=environment_id).scalar()
+
+
+def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:
+    conditions = []
+    if only.agent_id is not None:
+        conditions.append(sessions.c.agent_id == only.agent_id)
+        if only.agent_version is not None:
+            conditions.append(sessions.c.agent_version == only.agent_version)
+    if only.statuses:
+        conditions.append(sessions.c.status.in_(only.statuses))
+    if only.id_prefix:
+        conditions.append(sessions.c.id.startswith(only.id_prefix, autoescape=True))
+    return by_age(tx, sessions, listing, *conditions).map(_parsed)
+
+
+def found(row: Row[Any] | None, session_id: str) -> Row[Any]:
+    if row is None:
+        raise NotFound(f"There is no session {session_id!r}.")
+    return row
+
+
+def _setup_columns(setup: SessionSetup) -> dict[str, Any]:
+    return {
+        "setup": setup.model_dump_json(),
+        "agent_id": setup.agent.id,
+        "agent_version": setup.agent.version,
+        "environment_id": setup.environment_id,
+        "metadata": searchable(setup.metadata),
+    }
+
+
+def _parsed(row: Row[Any]) -> SessionRow:
+    setup, standing = SessionSetup.model_validate_json(row.setup), Standing.model_validate_json(row.standing)
+    times = row.created_at, row.updated_at, row.archived_at
+    return SessionRow(row.id, row.primary_thread_id, setup, row.status, standing, row.last_seq, *times)

@@ -1,0 +1,164 @@
+"""SQLite: one writer thread, which commits all the transactions that are waiting with a single sync."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Self
+
+from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from corral.domain.errors import Misconfigured, Unavailable
+from corral.store.base import Store, T
+from corral.store.migrations import migrate
+from corral.store.tx import Tx
+
+BUSY_SECONDS = 10
+LARGEST_GROUP = 128
+READERS = 4
+
+_OUTAGES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+}
+
+
+class _Session:
+    """A connection whose transactions we begin and end ourselves, straight on the driver."""
+
+    def __init__(self, connection: Connection) -> None:
+        driver = connection.connection.driver_connection
+        assert isinstance(driver, sqlite3.Connection)
+        self.connection, self.driver = connection, driver
+        driver.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216")
+
+
+@dataclass(slots=True)
+class _Write:
+    fn: Callable[[Tx], Any]
+    tx: Tx
+    done: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__()
+        self._loop = loop
+        self._engine = create_engine(
+            "sqlite://",
+            creator=lambda: sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False),
+            poolclass=NullPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+        self._writer = _Session(self._engine.connect())
+        with self._writer.driver:
+            self._writer.driver.execute("BEGIN IMMEDIATE")
+            migrate(self._writer.connection)
+        self._writes: SimpleQueue[_Write | None] = SimpleQueue()
+        self._closed = False
+        self._idle_readers: list[_Session] = []
+        self._reading = ThreadPoolExecutor(READERS, "store-reader")
+        self._writing = threading.Thread(target=self._write_groups, name="store-writer", daemon=True)
+        self._writing.start()
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        try:
+            return await asyncio.to_thread(cls, path, asyncio.get_running_loop())
+        except (sqlite3.Error, DBAPIError) as error:
+            raise Misconfigured(f"Cannot open the database {path}: {getattr(error, 'orig', error)}") from error
+
+    async def write(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        if self._closed:
+            raise Unavailable("The server is shutting down.")
+        done: asyncio.Future[T] = self._loop.create_future()
+        self._writes.put(_Write(fn, Tx(self._writer.connection, workspace_id), done))
+        return await done
+
+    async def read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        return await self._loop.run_in_executor(self._reading, self._read, workspace_id, fn)
+
+    async def close(self) -> None:
+        self._closed = True
+        self._writes.put(None)
+        await asyncio.to_thread(self._writing.join)
+        await asyncio.to_thread(self._reading.shutdown)
+        for session in (*self._idle_readers, self._writer):
+            session.connection.close()
+
+    def _read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
+        try:
+            reader = self._take_reader()
+            try:
+                reader.driver.execute("BEGIN")
+                return fn(Tx(reader.connection, workspace_id))
+            finally:
+                reader.driver.rollback()
+                self._idle_readers.append(reader)
+        except (sqlite3.Error, DBAPIError) as error:
+            raise _translated(error) from None
+
+    def _take_reader(self) -> _Session:
+        with suppress(IndexError):
+            return self._idle_readers.pop()
+        return _Session(self._engine.connect())
+
+    def _write_groups(self) -> None:
+        while True:
+            queued = [self._writes.get()]
+            while len(queued) < LARGEST_GROUP and not self._writes.empty():
+                queued.append(self._writes.get())
+            if group := [write for write in queued if write]:
+                self._commit(group)
+                self._loop.call_soon_threadsafe(self._deliver, group)
+            if queued[-1] is None:
+                return
+
+    def _commit(self, group: list[_Write]) -> None:
+        driver = self._writer.driver
+        try:
+            with driver:
+                driver.execute("BEGIN IMMEDIATE")
+                for write in group:
+                    driver.execute("SAVEPOINT one")
+                    try:
+                        write.result = write.fn(write.tx)
+                    except Exception as error:
+                        if not driver.in_transaction:  # A full disk can undo the whole group.
+                            raise
+                        write.error = _translated(error)
+                        driver.execute("ROLLBACK TO one")
+                    driver.execute("RELEASE one")
+        except Exception as error:
+            for write in group:
+                write.error = _translated(error)
+
+    def _deliver(self, group: list[_Write]) -> None:
+        for write in group:
+            if write.error is None:
+                self._announce(write.tx)
+            if write.done.cancelled():
+                continue
+            if write.error is None:
+                write.done.set_result(write.result)
+            else:
+                write.done.set_exception(write.error)
+
+
+def _translated(error: Exception) -> Exception:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _OUTAGES:
+        return Unavailable(f"The database cannot be used right now: {cause}. Nothing was changed.")
+    return error

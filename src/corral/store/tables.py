@@ -1,0 +1,169 @@
+"""The schema, the same on SQLite and PostgreSQL. A change here needs a migration.
+
+JSON is stored as text, because JSONB reorders keys and refuses NUL. Times are microseconds since 1970.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+)
+from sqlalchemy.schema import SchemaItem
+
+schema = MetaData()
+
+
+def _text(name: str, *, null: bool = False) -> Column[str]:
+    return Column(name, Text, nullable=null)
+
+
+def _number(name: str, *, null: bool = False) -> Column[int]:
+    return Column(name, BigInteger, nullable=null)
+
+
+def _owned(name: str, key: tuple[str, ...], *items: SchemaItem) -> Table:
+    """A table whose rows each belong to a workspace."""
+    return Table(name, schema, _text("workspace_id"), *items, PrimaryKeyConstraint("workspace_id", *key))
+
+
+workspaces = Table(
+    "workspaces",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _number("created_at"),
+)
+
+api_keys = _owned(
+    "api_keys",
+    ("id",),
+    _text("id"),
+    _text("digest"),
+    _number("created_at"),
+    Index("api_keys_by_digest", "digest", unique=True),
+)
+
+records = _owned(
+    "records",
+    ("kind", "id"),
+    _text("kind"),
+    _text("id"),
+    _text("parent_id"),
+    _number("created_at"),
+    _number("archived_at", null=True),
+    _text("name"),
+    _text("metadata"),
+    _text("body"),
+    Index("records_by_age", "workspace_id", "kind", "parent_id", "created_at", "id"),
+)
+
+sessions = _owned(
+    "sessions",
+    ("id",),
+    _text("id"),
+    _text("primary_thread_id"),
+    _text("agent_id"),
+    _number("agent_version"),
+    _text("environment_id"),
+    _text("metadata"),
+    _text("setup"),
+    _text("status"),
+    _text("standing"),
+    _number("last_seq"),
+    _number("created_at"),
+    _number("updated_at"),
+    _number("archived_at", null=True),
+    Index("sessions_by_age", "workspace_id", "created_at", "id"),
+    Index("sessions_by_agent", "workspace_id", "agent_id", "created_at", "id"),
+    Index("sessions_by_environment", "workspace_id", "environment_id"),
+)
+
+threads = _owned(
+    "threads",
+    ("session_id", "id"),
+    _text("session_id"),
+    _text("id"),
+    _text("parent_id", null=True),
+    _text("standing"),
+    _number("epoch"),
+    _number("last_seq"),
+    _number("fruitless_wakes"),
+    _number("created_at"),
+    _number("updated_at"),
+)
+
+events = _owned(
+    "events",
+    ("session_id", "seq"),
+    _text("session_id"),
+    _number("seq"),
+    _text("id"),
+    _text("thread_id", null=True),
+    Column("in_primary_log", Boolean, nullable=False),
+    _text("type"),
+    _text("refers_to", null=True),
+    _number("at"),
+    Column("format", Integer, nullable=False),
+    _text("body"),
+    _text("private", null=True),
+    Index("events_by_id", "session_id", "id", unique=True),
+)
+
+inbox = _owned(
+    "inbox",
+    ("session_id", "position"),
+    _text("session_id"),
+    _number("position"),
+    _text("id"),
+    _text("thread_id"),
+    _text("type"),
+    _text("body"),
+)
+
+jobs = _owned(
+    "jobs",
+    ("kind", "key"),
+    _text("kind"),
+    _text("key"),
+    _text("token"),
+    _text("payload"),
+    _number("due_at"),
+    _number("failures"),
+    Index("jobs_by_due_time", "due_at"),
+)
+
+placements = _owned(
+    "placements",
+    ("session_id", "hand"),
+    _text("session_id"),
+    _text("hand"),
+    _text("node"),
+    _text("incarnation"),
+    _number("pid"),
+    _text("started"),
+)
+
+blob_references = _owned(
+    "blob_references",
+    ("owner_id", "digest"),
+    _text("owner_id"),
+    _text("digest"),
+    Index("blob_references_by_digest", "workspace_id", "digest"),
+)
+
+idempotency = _owned(
+    "idempotency",
+    ("key_digest",),
+    _text("key_digest"),
+    _text("request_digest"),
+    Column("response", LargeBinary, nullable=True),
+    _number("expires_at"),
+    Index("idempotency_by_expiry", "workspace_id", "expires_at"),
+)

@@ -1,0 +1,59 @@
+"""A transaction, and the one place where statements are confined to a workspace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Insert, Table, and_, bindparam
+from sqlalchemy.dialects import postgresql, sqlite
+
+ANY_WORKSPACE = ""
+"""Matches no row, so a transaction opened with it sees only what it asks for without `owned`."""
+
+
+def owned(table: Table, *columns: str) -> ColumnElement[bool]:
+    """Rows of the transaction's workspace in which each column equals the parameter `the_<column>`."""
+    return and_(*(table.c[name] == bindparam(f"the_{name}") for name in ("workspace_id", *columns)))
+
+
+@dataclass(slots=True)
+class Tx:
+    """Given to a synchronous function that does no other I/O, and that may be run more than once."""
+
+    connection: Connection
+    workspace_id: str
+    signals: list[tuple[str, object]] = field(default_factory=list)
+
+    def run(self, statement: Executable, **parameters: Any) -> CursorResult[Any]:
+        return self.connection.execute(statement, {"the_workspace_id": self.workspace_id, **parameters})
+
+    def insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+        self.connection.execute(_insert(table), [{"workspace_id": self.workspace_id, **row} for row in rows])
+
+    def insert_new(self, table: Table, **row: Any) -> bool:
+        """False if the key is taken. It waits for a transaction that is taking the same key."""
+        statement = _upsert(table, self.connection.dialect.name, ())
+        return self.connection.execute(statement, {"workspace_id": self.workspace_id, **row}).rowcount == 1
+
+    def upsert(self, table: Table, **row: Any) -> None:
+        statement = _upsert(table, self.connection.dialect.name, tuple(row))
+        self.connection.execute(statement, {"workspace_id": self.workspace_id, **row})
+
+    def signal(self, topic: str, message: object = None) -> None:
+        """Tells the topic's listeners, once this transaction has committed."""
+        self.signals.append((topic, message))
+
+
+@cache
+def _insert(table: Table) -> Insert:
+    return table.insert()
+
+
+@cache
+def _upsert(table: Table, dialect: str, replaced: tuple[str, ...]) -> Insert:
+    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    if not replaced:
+        return statement.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+    changes = {name: statement.excluded[name] for name in replaced if not table.c[name].primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)

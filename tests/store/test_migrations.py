@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import text
+
+from corral.domain.errors import Misconfigured
+from corral.store import ANY_WORKSPACE, keys, migrations, open_store, tables
+
+
+async def test_migrations_build_exactly_the_declared_schema(store):
+    def differences(tx):
+        return compare_metadata(MigrationContext.configure(tx.connection), tables.schema)
+
+    assert await store.read(ANY_WORKSPACE, differences) == []
+
+
+def test_head_names_the_newest_revision():
+    assert ScriptDirectory(Path(migrations.__file__).parent).get_current_head() == migrations.HEAD
+
+
+async def test_data_survives_reopening(store, tmp_path, database_url):
+    key = await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, "team"))
+    again = await open_store(tmp_path, database_url)
+    assert await again.read(ANY_WORKSPACE, lambda tx: keys.workspace_of(tx, keys.digest(key)))
+    await again.close()
+
+
+async def test_data_from_a_newer_version_is_refused(store, tmp_path, database_url):
+    await store.write(ANY_WORKSPACE, lambda tx: tx.run(text("UPDATE alembic_version SET version_num = '9999'")))
+    with pytest.raises(Misconfigured, match="newer Corral"):
+        await open_store(tmp_path, database_url)
+
+
+async def test_a_file_that_is_no_database_is_named(tmp_path):
+    (tmp_path / "corral.db").write_text("not a database, though long enough to have a header\n" * 9)
+    with pytest.raises(Misconfigured, match=r"corral\.db"):
+        await open_store(tmp_path)
+
+
+async def test_a_missing_postgres_is_named_without_its_password(postgres, tmp_path):
+    with pytest.raises(Misconfigured, match="absent") as refusal:
+        await open_store(tmp_path, f"postgresql://corral:hunter2@127.0.0.1:{postgres.port}/absent")
+    assert "hunter2" not in refusal.value.message
