@@ -1,5 +1,6 @@
 """The `corral` command. A new subcommand is a function under `commands/` and a line in `COMMANDS`."""
 
+import io
 import sys
 from pkgutil import resolve_name
 from typing import Annotated
@@ -11,12 +12,24 @@ from corral.cli.failure import reporting_failures
 
 # Only the command that is asked for is imported, so none slows down another, or `--help`.
 COMMANDS = {
+    "run": ("run:run", "Do one task, to its end."),
+    "ls": ("ls:ls", "List sessions."),
+    "log": ("log:log", "Show what happened in a session."),
+    "attach": ("steer:attach", "Watch a session, as `run` does."),
+    "approve": ("steer:approve", "Let the calls that wait for approval run."),
+    "deny": ("steer:deny", "Refuse the calls that wait for approval."),
+    "stop": ("steer:stop", "Interrupt a session's agent."),
+    "rm": ("steer:rm", "Delete a session, with its log and its files."),
     "serve": ("serve:serve", "Run a server in the foreground."),
+    "down": ("down:down", "Stop the background server."),
+    "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),
     "keys": ("keys:keys", "Manage API keys."),
 }
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A model writes what it likes, whatever the terminal's encoding.
     with reporting_failures(as_json="--json" in sys.argv):
         _app(wanted=next(iter(sys.argv[1:]), None))(prog_name="corral")
 

@@ -10,6 +10,7 @@ SessionName = Annotated[
     str | None,
     typer.Argument(metavar="[SESSION]", help="A name or an id prefix. Default: the latest started in this directory."),
 ]
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Print the session's id and leave the agent working.")]
 Data = Annotated[
     Path | None,
     typer.Option("--data", metavar="DIR", help="The data folder. Default: $CORRAL_DATA, or your data directory."),

@@ -1,0 +1,88 @@
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import typer
+from rich.text import Text
+
+from corral import settings
+from corral.cli import agents, connection, drawing, output, places
+from corral.cli.background import Background
+from corral.cli.client import Address, Client
+from corral.cli.failure import ExitCode
+from corral.cli.options import Config, Data, Json, Sandbox
+from corral.cli.text import plain
+from corral.domain.errors import CorralError
+from corral.models import Models
+from corral.sandbox import Check, diagnose
+
+_MARKS = {True: ("✓", "green"), None: ("!", "yellow"), False: ("✗", "red")}
+_LOW_DISK_BYTES = 2**30
+
+
+def doctor(data: Data = None, config: Config = None, sandbox: Sandbox = None, as_json: Json = False) -> None:
+    """It starts no server and calls no model. With CORRAL_URL set, it checks only that server."""
+    remote = connection.remote()
+    checks = list(_of_server(remote) if remote else _of_this_machine(places.data_folder(data), config, sandbox))
+    if as_json:
+        output.print_json([asdict(check) for check in checks])
+    else:
+        _print(checks)
+    if any(check.ok is False for check in checks):
+        raise typer.Exit(ExitCode.FAILED)
+
+
+def _of_server(address: Address) -> Iterator[Check]:
+    try:
+        server = Client(address).get("/v1/server")
+    except CorralError as error:
+        yield Check("server", False, error.message, "Correct CORRAL_URL and CORRAL_API_KEY, or unset them.")
+    else:
+        yield Check("server", True, f"Corral {server['version']} answers, and takes the key")
+        yield _of_model(server["default_model"])
+
+
+def _of_this_machine(data: Path, config: Path | None, sandbox: str | None) -> Iterator[Check]:
+    yield (folder := _of_folder(data))
+    if folder.ok is not False:
+        background = Background(data)
+        running = background.running()
+        state = f"at {running.url}, logging to {background.log}" if running else "not running; it starts when needed"
+        yield Check("server", True, state)
+    path = places.config_file(config)
+    try:
+        loaded = settings.load(path, **({"sandbox": sandbox} if sandbox else {}))
+        default_model = Models(loaded, os.environ).default_model
+    except CorralError as error:
+        yield Check("config", False, error.message)
+        return
+    yield Check("config", True, str(path) if path else f"none; it would be {places.default_config_file()}")
+    yield _of_model(default_model)
+    yield from diagnose(loaded)
+
+
+def _of_folder(data: Path) -> Check:
+    nearest = next(folder for folder in (data, *data.parents) if os.access(folder, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        return Check("data", False, f"{data} cannot be written", "Set CORRAL_DATA to a folder of yours.")
+    free = shutil.disk_usage(nearest).free
+    detail = f"{data}, with {free / 2**30:.1f} GiB free"
+    if free < _LOW_DISK_BYTES:
+        return Check("data", None, detail, "Free some space, or set CORRAL_DATA to a folder on another disk.")
+    return Check("data", True, detail)
+
+
+def _of_model(default: str | None) -> Check:
+    return Check("model", True, default) if default else Check("model", None, "no default", agents.NO_MODEL)
+
+
+def _print(checks: list[Check]) -> None:
+    console = drawing.open_console(stderr=False)
+    width = max(len(check.name) for check in checks)
+    for check in checks:
+        line = Text.assemble(_MARKS[check.ok], " ", (check.name.ljust(width), "bold"), "  ", plain(check.detail))
+        for advice in plain(check.remedy or "").splitlines() if check.ok is not True else ():
+            line.append(f"\n{' ' * (width + 4)}{advice}", "yellow")
+        console.print(line, soft_wrap=True)

@@ -1,0 +1,72 @@
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated
+
+import typer
+from rich.cells import cell_len
+from rich.text import Text
+
+from corral.cli import drawing, output, sessions, units
+from corral.cli.connection import connect
+from corral.cli.options import Json
+from corral.cli.sessions import Session
+from corral.cli.text import one_line
+from corral.domain.json import JsonObject
+
+_RECENT = 20
+_HEADINGS = ("SESSION", "NAME", "STATUS", "MODEL", "COST", "STARTED", "TASK")
+_COLOURS = {"running": "cyan", "needs_input": "yellow", "done": "green", "idle": ""}
+
+
+def ls(
+    wanted: Annotated[str | None, typer.Argument(metavar="[SESSION]", help="Only this one.")] = None,
+    everything: Annotated[bool, typer.Option("--all", "-a", help=f"List all, not the latest {_RECENT}.")] = False,
+    as_json: Json = False,
+) -> None:
+    client = connect()
+    found = sessions.newest_first(client, {"limit": 100}) if wanted is None else iter([sessions.find(client, wanted)])
+    shown = list(found if everything else islice(found, _RECENT))
+    if as_json:
+        output.print_json([_as_json(session) for session in shown])
+    elif shown:
+        _print_table([[Text(heading, "dim") for heading in _HEADINGS], *map(_row, shown)])
+    else:
+        output.note("There are no sessions yet. `corral run PROMPT` starts one.")
+    if next(found, None):
+        output.note("There are older sessions. `corral ls --all` lists them too.")
+
+
+def _as_json(session: Session) -> JsonObject:
+    return {
+        "session_id": session.id,
+        "name": session.name,
+        "status": session.status,
+        "agent": session.record["agent"]["name"],
+        "model": session.model,
+        "cost_usd": session.record["corral"]["cost_usd"],
+        "created_at": session.record["created_at"],
+        "title": session.record["title"],
+    }
+
+
+def _row(session: Session) -> list[Text]:
+    age = datetime.now(UTC) - datetime.fromisoformat(session.record["created_at"])
+    return [
+        Text(session.short_id),
+        Text(one_line(session.name or "-", 64), "bold"),
+        Text(session.status, _COLOURS.get(session.status, "red")),
+        Text(one_line(session.model, 24)),
+        Text(units.dollars(session.record["corral"]["cost_usd"])),
+        Text(units.age(age.total_seconds())),
+        Text(one_line(session.record["title"] or "", 80), "dim"),
+    ]
+
+
+def _print_table(rows: list[list[Text]]) -> None:
+    """A narrow terminal cuts the end of each line, and never an id or a name, as a table that shrinks would."""
+    console = drawing.open_console(stderr=False)
+    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        for cell, width in zip(row[:-1], widths, strict=False):
+            cell.align("left", width)
+        console.print(Text("  ").join(row), no_wrap=True, overflow="ellipsis")

@@ -1,0 +1,97 @@
+import os
+import stat
+import sys
+from typing import Annotated
+
+import typer
+
+from corral.cli import agents, local_model, output, sessions
+from corral.cli.connection import connect
+from corral.cli.failure import Usage
+from corral.cli.options import Detach, Json
+from corral.cli.outcome import leave_running
+from corral.cli.sessions import Session
+from corral.cli.watch import Watch
+
+_MAX_STDIN_BYTES = 4 * 2**20  # About a million tokens.
+
+
+def run(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="PROMPT", help="The task. With `-`, or with none, stdin is read.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", "-m", metavar="MODEL", help="A model id, `ollama/NAME` or `local`.")
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The file .corral/agents/NAME.md, or an agent on the server.")
+    ] = None,
+    latest: Annotated[
+        bool, typer.Option("--continue", "-c", help="Continue the latest session started in this directory.")
+    ] = False,
+    resume: Annotated[
+        str | None, typer.Option("--resume", "-r", metavar="SESSION", help="Continue a session, by name or id prefix.")
+    ] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name the session.")] = None,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    """Progress goes to stderr and the answer to stdout. Ctrl-C interrupts the agent, and a second one detaches."""
+    if latest and resume is not None:
+        raise Usage("Give -c or -r, not both.")
+    task = _task(words or ["-"])
+    if latest or resume is not None:
+        session = _continued(sessions.find(connect(starts_work=True), resume), model=model, agent=agent, name=name)
+    else:
+        session = _started(task, model=model, agent=agent, name=name)
+    message = {"type": "user.message", "content": [{"type": "text", "text": task}]}
+    if detach:
+        leave_running(session, message, as_json=as_json)
+    watch = Watch(session)
+    if session.is_running:
+        watch.catch_up(show=False)
+    watch.follow(message).exit(as_json=as_json)
+
+
+def _task(words: list[str]) -> str:
+    parts = [" ".join(word for word in words if word != "-")]
+    if "-" in words:
+        if sys.stdin.isatty() and words == ["-"]:
+            raise Usage('Give a prompt, as in `corral run "Count the primes below 1000"`.')
+        piped = sys.stdin.buffer.read(_MAX_STDIN_BYTES + 1)
+        if len(piped) > _MAX_STDIN_BYTES:
+            raise Usage("A prompt from stdin may have at most 4 MiB.")
+        parts.insert(0 if words[0] == "-" else 1, piped.decode("utf-8-sig", "replace").rstrip())
+    elif stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFREG):
+        # Reading it unasked would hang under a parent that keeps it open, and drain a `while read` loop.
+        output.note("stdin is not read. To add it to the prompt, put `-` after the prompt.")
+    if not (task := "\n\n".join(part for part in parts if part.strip())):
+        raise Usage("The prompt is empty.")
+    return task
+
+
+def _started(task: str, *, model: str | None, agent: str | None, name: str | None) -> Session:
+    definition = agents.definition(agent)
+    client = connect(starts_work=True)
+    if name is not None:
+        sessions.check_name(client, name)
+    stored = agents.publish(client, definition, model) if definition else agents.on_server(client, agent or "")
+    model = model or stored["model"]["id"]
+    local_model.prepare(model)
+    reference = agents.reference(stored, model)
+    return sessions.create(client, agent=reference, environment_id=agents.environment_id(client), name=name, task=task)
+
+
+def _continued(session: Session, *, model: str | None, agent: str | None, name: str | None) -> Session:
+    handle, own_agent = session.handle, session.record["agent"]
+    if model not in (None, session.model):
+        raise Usage(f"Session {handle} runs on {session.model}, and its model cannot be changed. Leave out -m.")
+    if agent not in (None, own_agent["name"], own_agent["id"]):
+        raise Usage(f"Session {handle} keeps the agent that it started with, {own_agent['name']}. Leave out --agent.")
+    if session.status == "needs_input":
+        raise Usage(f"Session {handle} waits for an answer. See `corral attach {handle}`, or `corral stop {handle}`.")
+    local_model.prepare(session.model)
+    if name is None or name == session.name:
+        return session
+    sessions.check_name(session.client, name)
+    return session.renamed(name)

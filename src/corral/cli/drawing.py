@@ -1,0 +1,109 @@
+"""How a transcript's entries look. Text is only ever appended to a `Text`, so none of it is read as markup."""
+
+import json
+from typing import assert_never
+
+from rich.console import Console
+from rich.text import Text
+
+from corral.cli import units
+from corral.cli.text import one_line, plain, revealed
+from corral.cli.transcript import Call, Entry, Notice, Prompt, Remark
+
+# The argument that says most about a call, in order of preference.
+_SUBJECTS = ("command", "pattern", "file_path", "url", "query")
+_WIDTH_OF_A_PIPE = 200
+
+
+def open_console(*, stderr: bool) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_OF_A_PIPE
+    return console
+
+
+class Printer:
+    """Prints entries, with at most `lines` lines of each command and result. With None, it leaves nothing out."""
+
+    def __init__(self, console: Console, *, lines: int | None, numbered: bool = False) -> None:
+        self._console = console
+        self._lines = lines
+        self._margin = 5 if numbered else 0
+        self._step = 0
+
+    def print(self, entry: Entry) -> None:
+        step = self._step if isinstance(entry, Notice) else entry.step
+        label = f"{step:>3}" if self._margin and step != self._step else ""
+        self._step = step
+        lines = []
+        for line in self._draw(entry):
+            lines.append(Text.assemble((label.ljust(self._margin), "dim"), line))
+            label = ""
+        self._console.print(Text("\n").join([*lines, Text()]), soft_wrap=True)
+
+    def _draw(self, entry: Entry) -> list[Text]:
+        match entry:
+            case Prompt():
+                first, *rest = self._excerpt(entry.text) or [""]
+                return [Text(f"> {line}", "bold") for line in (first, *rest)]
+            case Remark():
+                return [Text(line) for line in plain(entry.text).strip().split("\n")]
+            case Notice():
+                return [Text(f"! {plain(entry.text)}", "red" if entry.failed else "yellow")]
+            case Call():
+                return self._draw_call(entry)
+            case _:
+                assert_never(entry)
+
+    def _draw_call(self, call: Call) -> list[Text]:
+        if call.output is None:
+            mark, after = ("○", "yellow"), "needs approval" if call.needs_approval else "no result yet"
+        else:
+            mark, after = ("✗", "red") if call.failed else ("✓", "green"), units.duration(call.seconds)
+        command = _arguments(call) if self._lines is None else subject(call)
+        first, *rest = self._excerpt(command) or [""]
+        head = self._fitted(Text.assemble(mark, " ", (one_line(call.name, 64), "bold"), " ", first), len(after) + 2)
+        lines = [head.append(f"  {after}", "dim")]
+        lines += [self._fitted(Text(f"    {line}")) for line in rest]
+        for line in self._excerpt(call.output or ""):
+            lines.append(self._fitted(Text.assemble(("  │ ", "red" if call.failed else "dim"), (line, "dim"))))
+        return lines
+
+    def _excerpt(self, text: str) -> list[str]:
+        # A progress bar redraws its line, and only its last state is of interest.
+        lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")] if self._lines else [text]
+        lines = plain("\n".join(lines)).strip("\n").rstrip().splitlines()
+        if self._lines is None or len(lines) <= self._lines + 1:
+            return lines
+        half = self._lines // 2
+        return [*lines[:half], f"… {len(lines) - 2 * half:,} more lines", *lines[-half:]]
+
+    def _fitted(self, line: Text, reserved: int = 0) -> Text:
+        if self._lines is not None:
+            line.expand_tabs(4)
+            line.truncate(max(self._console.width - self._margin - reserved, 20), overflow="ellipsis")
+        return line
+
+
+def subject(call: Call) -> str:
+    if name := next((name for name in _SUBJECTS if isinstance(call.input.get(name), str)), None):
+        return str(call.input[name])
+    return json.dumps(call.input, ensure_ascii=False) if call.input else ""
+
+
+def question(call: Call) -> Text:
+    """All of a call that waits for approval, with nothing cut or hidden."""
+    text = Text.assemble(("? ", "bold yellow"), (revealed(call.name), "bold"), " needs approval  ", (call.id, "dim"))
+    for line in revealed(_arguments(call)).split("\n"):
+        text.append("\n  │ ", "yellow").append(line)
+    return text
+
+
+def _arguments(call: Call) -> str:
+    if len(call.input) == 1 and call.input.keys() <= set(_SUBJECTS):
+        return subject(call)
+    return "\n".join(f"{name}: {_value(value)}" for name, value in call.input.items())
+
+
+def _value(value: object) -> str:
+    return value.replace("\n", "\n  ") if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

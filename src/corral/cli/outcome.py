@@ -1,0 +1,97 @@
+"""The end of a watched turn: the answer, a line of totals, the next command to type, and the exit code."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import typer
+from rich.text import Text
+
+from corral.cli import drawing, output, units
+from corral.cli.failure import ExitCode
+from corral.cli.sessions import Session
+from corral.cli.text import one_line
+from corral.cli.transcript import Transcript
+from corral.domain.json import JsonObject
+
+_ENDINGS = {
+    "done": (ExitCode.DONE, "green", "Done"),
+    "idle": (ExitCode.DONE, "green", "Not started"),
+    "needs_input": (ExitCode.NEEDS_INPUT, "yellow", "Needs input"),
+    "out_of_budget": (ExitCode.OUT_OF_BUDGET, "red", "Out of budget"),
+    "interrupted": (ExitCode.INTERRUPTED, "yellow", "Stopped"),
+    "detached": (ExitCode.INTERRUPTED, "yellow", "Detached"),
+    "refused": (ExitCode.FAILED, "red", "The model refused"),
+}
+
+
+def leave_running(session: Session, *inputs: JsonObject, as_json: bool) -> NoReturn:
+    session.send(*inputs)
+    output.answer({"session_id": session.id, "name": session.name, "status": "running"}, session.id, as_json=as_json)
+    output.note(f"`corral attach {session.handle}` watches it.")
+    raise typer.Exit
+
+
+@dataclass(frozen=True)
+class Outcome:
+    session: Session
+    status: str
+    transcript: Transcript
+
+    def exit(self, *, as_json: bool) -> NoReturn:
+        code, colour, verdict = _ENDINGS.get(self.status, (ExitCode.FAILED, "red", self.status.capitalize()))
+        console = drawing.open_console(stderr=True)
+        reply = self.transcript.reply.strip("\n").rstrip() if self.status == "done" else ""
+        output.answer(self._as_json(reply), reply, as_json=as_json)
+        if reply and console.is_terminal:
+            console.print()
+        if self.status == "needs_input":
+            for call in self.transcript.open_calls.values():
+                if call.needs_approval:
+                    console.print(drawing.question(call), "", sep="\n", soft_wrap=True)
+        console.print(Text.assemble((verdict, f"bold {colour}"), (f" · {self._totals()}", "dim")), soft_wrap=True)
+        if advice := self._advice():
+            output.note(advice)
+        raise typer.Exit(code)
+
+    def _as_json(self, reply: str) -> JsonObject:
+        waiting = self.transcript.open_calls.values() if self.status == "needs_input" else ()
+        return {
+            "session_id": self.session.id,
+            "name": self.session.name,
+            "status": self.status,
+            "answer": reply or None,
+            "error": self.transcript.error if self.status in ("failed", "terminated") else None,
+            "waiting": [
+                {"id": call.id, "name": call.name, "input": call.input, "needs_approval": call.needs_approval}
+                for call in waiting
+            ],
+            "seconds": round(self.transcript.seconds, 3),
+            "tokens": self.transcript.tokens,
+            "cost_usd": self.transcript.cost,
+        }
+
+    def _totals(self) -> str:
+        turn = self.transcript
+        totals = [
+            units.duration(turn.seconds),
+            turn.calls and units.count(turn.calls, "call"),
+            turn.tokens and units.count(turn.tokens, "token"),
+            turn.cost and units.dollars(turn.cost),
+            one_line(self.session.model, 60),
+            f"session {self.session.handle}",
+        ]
+        return " · ".join(str(total) for total in totals if total)
+
+    def _advice(self) -> str | None:
+        handle, calls = self.session.handle, self.transcript.open_calls.values()
+        match self.status:
+            case "needs_input" if any(call.needs_approval for call in calls):
+                return f"Answer with `corral approve {handle}` or `corral deny {handle}`."
+            case "needs_input":
+                names = ", ".join(sorted({call.name for call in calls}))
+                return f"It waits for an API client to run {names}. `corral stop {handle}` gives up on that."
+            case "detached":
+                return f"`corral attach {handle}` shows how it went on."
+            case "interrupted" | "failed":
+                return f"Continue with `corral run -r {handle} PROMPT`."
+        return None

@@ -1,0 +1,96 @@
+"""A running turn on stderr: what is finished scrolls up, and on a terminal what is under way moves below it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Self
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from corral.cli import drawing, feed, units
+from corral.cli.text import one_line, plain
+from corral.cli.transcript import Call, Entry, Transcript
+from corral.domain.json import JsonObject
+
+_MOST_CALLS_SHOWN = 5
+
+
+class Screen:
+    """Streamed text is erased once it is complete, and then printed where it belongs. So nothing shows twice."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.console = drawing.open_console(stderr=True)
+        self.hint = "Ctrl-C to interrupt"
+        self._transcript = transcript
+        self._printer = drawing.Printer(self.console, lines=6)
+        self._preview = ""
+        self._activity = "Working"
+        self._started = time.monotonic()
+        self._spinner = Spinner("dots", style="cyan")
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        if self.console.is_terminal and not self.console.is_dumb_terminal:
+            self._live = Live(
+                console=self.console,
+                get_renderable=self._under_way,
+                transient=True,
+                refresh_per_second=12,
+                redirect_stdout=False,
+            )
+            self._live.start(refresh=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def print(self, *entries: Entry) -> None:
+        for entry in entries:
+            self._printer.print(entry)
+
+    def preview(self, event: JsonObject) -> None:
+        match event["type"]:
+            case "event_start":
+                self._activity = "Thinking" if event["event"]["type"] == "agent.thinking" else "Writing"
+            case "event_delta":
+                self._preview += event["delta"]["content"].get("text", "")
+            case "agent.message" | "span.model_request_end" | feed.BACK:
+                self._preview, self._activity = "", "Working"
+            case "session.status_rescheduled":
+                self._activity = "Waiting to retry"
+            case "span.model_request_start":
+                self._activity = "Waiting for the model"
+            case feed.LOST:
+                self._activity = "Reconnecting to the server"
+
+    def _under_way(self) -> RenderableType:
+        """Runs on the display's own thread, and so changes nothing."""
+        calls = [self._running(call) for call in list(self._transcript.open_calls.values())[:_MOST_CALLS_SHOWN]]
+        room = max(self.console.height - len(calls) - 4, 1)
+        words = plain(self._preview or self._transcript.reply).strip()
+        lines = [*Text(words[-room * self.console.width :]).wrap(self.console, self.console.width)][-room:]
+        cost = [units.dollars(self._transcript.cost)] if self._transcript.cost else []
+        facts = " · ".join([units.duration(time.monotonic() - self._started), *cost, self.hint])
+        status = Text.assemble(self._activity, (f"  {facts}", "dim"), no_wrap=True, overflow="ellipsis")
+        self._spinner.update(text=status)
+        return Group(*([*lines, Text()] if words else []), *calls, self._spinner)
+
+    def _running(self, call: Call) -> Text:
+        seconds = max((datetime.now(UTC) - call.started_at).total_seconds(), 0)
+        name = one_line(call.name, 64)
+        subject = one_line(drawing.subject(call)[:1000], max(self.console.width - len(name) - 14, 10))
+        parts = ("○ ", "cyan"), (name, "bold"), f" {subject}", (f"  {units.duration(seconds)}", "dim")
+        return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")

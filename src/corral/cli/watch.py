@@ -1,0 +1,134 @@
+"""Following a session until its agent stops: the part of `run`, `attach`, `approve` and `deny` that a person sees."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from corral.cli import approval
+from corral.cli.feed import Feed
+from corral.cli.outcome import Outcome
+from corral.cli.screen import Screen
+from corral.cli.sessions import INTERRUPT, Session, status_after
+from corral.cli.transcript import Notice, Prompt, Transcript
+from corral.domain.errors import CorralError
+from corral.domain.json import JsonObject
+
+
+class Watch:
+    """Takes up a session at its last message."""
+
+    def __init__(self, session: Session) -> None:
+        self.transcript = Transcript()
+        self._session = session
+        self._screen = Screen(self.transcript)
+        self._past = session.since_last_message()
+        # Input that was sent from here and is not in the log yet. An idle that precedes it is out of date.
+        self._unread_messages: set[str] = set()
+        self._unread_answers: set[str] = set()
+        self._interrupter: threading.Thread | None = None
+
+    def catch_up(self, *, show: bool) -> None:
+        for event in self._past:
+            entries = self.transcript.add(event)
+            if show:
+                self._screen.print(*entries)
+
+    def attach(self) -> Outcome:
+        self.catch_up(show=True)
+        if not self._past and not self._session.is_running:
+            return Outcome(self._session, self._session.status, self.transcript)
+        return self.follow(stopped_at=self._session.stopped_at(self._past))
+
+    def follow(self, *inputs: JsonObject, stopped_at: JsonObject | None = None) -> Outcome:
+        """Sends the inputs once it is listening, so that not even a preview is missed."""
+        try:
+            with self._screen, Feed(self._session, self._past[-1]["id"] if self._past else None) as feed:
+                self._send(inputs)
+                with self._interrupting_on_ctrl_c():
+                    status = (stopped_at and self._status_at(stopped_at)) or self._until_stopped(feed)
+                if status != "done":
+                    self._screen.print(*self.transcript.release_reply())
+        except KeyboardInterrupt:
+            status = "detached"
+            if self._interrupter:
+                self._interrupter.join(timeout=1)
+        return Outcome(self._session, status, self.transcript)
+
+    def _send(self, inputs: Sequence[JsonObject]) -> None:
+        for event in self._session.send(*inputs) if inputs else ():
+            if event["type"] == "user.message":
+                self._unread_messages.add(event["id"])
+            elif event["type"] == "user.tool_confirmation":
+                self._unread_answers.add(event["tool_use_id"])
+
+    def _until_stopped(self, feed: Feed) -> str:
+        events = iter(feed)
+        while True:
+            event = next(events)
+            ours = event.get("id") in self._unread_messages
+            self._unread_messages.discard(event.get("id", ""))
+            self._unread_answers.discard(event.get("tool_use_id", ""))
+            entries = self.transcript.add(event)
+            self._screen.preview(event)
+            self._screen.print(*(entry for entry in entries if not (ours and isinstance(entry, Prompt))))
+            if status := self._status_at(event):
+                return status
+
+    def _status_at(self, event: JsonObject) -> str | None:
+        """How the turn ended, if it ended with this event."""
+        match event:
+            case {"type": "session.status_terminated"}:
+                return "terminated"
+            case {"type": "session.deleted"}:
+                return "deleted"
+            case {"type": "session.status_idle", "stop_reason": {"type": "end_turn"}}:
+                return None if self._unread_messages else "interrupted" if self.transcript.interrupted else "done"
+            case {"type": "session.status_idle", "stop_reason": {"type": "requires_action", "event_ids": waiting}}:
+                if self._interrupter or self._unread_answers.intersection(waiting) or self._ask():
+                    return None
+                return "needs_input"
+            case {"type": "session.status_idle"}:
+                return status_after(event["stop_reason"])
+        return None
+
+    def _ask(self) -> bool:
+        """Whether the person gave the agent something to go on with."""
+        call = next((call for call in self.transcript.open_calls.values() if call.needs_approval), None)
+        if not (call and approval.can_ask()):
+            return False
+        with self._screen.paused():
+            on_ctrl_c = signal.signal(signal.SIGINT, signal.default_int_handler)
+            try:
+                answer = approval.ask(self._screen.console, call)
+            except EOFError:
+                self._screen.console.print("\n")
+                return False
+            except KeyboardInterrupt:
+                self._screen.console.print("\n")
+                self._interrupt()
+                return True
+            signal.signal(signal.SIGINT, on_ctrl_c)
+        self._send([answer])
+        return True
+
+    @contextmanager
+    def _interrupting_on_ctrl_c(self) -> Iterator[None]:
+        before = signal.signal(signal.SIGINT, lambda *_: self._interrupt())
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    def _interrupt(self) -> None:
+        """As a signal handler, this may cut into a request or a print. So a thread does both."""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        self._screen.hint = "interrupting; Ctrl-C again to detach"
+        self._interrupter = threading.Thread(target=self._send_interrupt, daemon=True)
+        self._interrupter.start()
+
+    def _send_interrupt(self) -> None:
+        try:
+            self._session.send(INTERRUPT)
+        except CorralError as error:
+            self._screen.print(Notice(f"The agent was not interrupted: {error.message}", failed=True))

@@ -1,0 +1,142 @@
+"""The `corral` command as a user meets it: through pipes, or on an emulated terminal."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import httpx2
+import pexpect
+import pyte
+
+COMMAND = [sys.executable, "-m", "corral"]
+_NOT_INHERITED = ("CORRAL_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "XDG_", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES")
+
+
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+@dataclass(frozen=True)
+class Shell:
+    """A working directory and an environment, whose commands share a background server."""
+
+    cwd: Path
+    env: dict
+
+    @classmethod
+    def under(cls, home, config):
+        (home / "corral.toml").write_text(config)
+        places = {"CORRAL_DATA": home / "data", "CORRAL_CONFIG": home / "corral.toml", "XDG_CONFIG_HOME": home}
+        return cls(home, clean_environment() | {name: str(path) for name, path in places.items()})
+
+    def within(self, cwd):
+        cwd.mkdir(parents=True, exist_ok=True)
+        return replace(self, cwd=cwd)
+
+    def setting(self, **variables):
+        return replace(self, env=self.env | variables)
+
+    def __call__(self, *arguments, code=0, stdin=None):
+        return self.finish(self.start(*arguments, piped=stdin is not None), code=code, stdin=stdin)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def start(self, *arguments, piped=False):
+        streams = {"stdin": subprocess.PIPE if piped else subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        return subprocess.Popen(
+            [*COMMAND, *arguments], cwd=self.cwd, env=self.env, stderr=subprocess.PIPE, text=True, **streams
+        )
+
+    def finish(self, process, *, code=0, stdin=None):
+        try:
+            stdout, stderr = process.communicate(stdin, timeout=90)
+        finally:
+            process.kill()
+        assert process.returncode == code and "Traceback" not in stderr, (process.returncode, stdout, stderr)
+        return subprocess.CompletedProcess(process.args, code, stdout, stderr)
+
+    def on_terminal(self, *arguments):
+        return Terminal(self, arguments)
+
+    @property
+    def background(self):
+        return Path(self.env["CORRAL_DATA"]) / "background"
+
+    def server(self):
+        return json.loads((self.background / "server.json").read_text())
+
+    def key(self):
+        return (self.background / "key").read_text()
+
+    def api(self, method, path, **body):
+        headers = {"x-api-key": self.key()}
+        response = httpx2.request(
+            method, self.server()["url"] + path, json=body or None, headers=headers, trust_env=False
+        )
+        return response.raise_for_status().json()
+
+    def crash_server(self):
+        os.kill(self.server()["pid"], signal.SIGKILL)
+
+    def write(self, name, text):
+        path = self.cwd / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+
+class Terminal:
+    def __init__(self, shell, arguments):
+        self.screen = pyte.Screen(100, 60)
+        self.received = b""
+        self._stream = pyte.ByteStream(self.screen)
+        env = shell.env | {"TERM": "xterm-256color"}
+        self.process = pexpect.spawn(
+            COMMAND[0], [*COMMAND[1:], *arguments], cwd=shell.cwd, env=env, dimensions=(60, 100)
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.close(force=True)
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self.screen.display).strip()
+
+    def wait_for(self, text, times=1):
+        eventually(lambda: self._has_ended() or self.text.count(text) >= times)
+        assert self.text.count(text) >= times, self.text
+
+    def type(self, keys):
+        self.process.send(keys)
+
+    def exit_code(self):
+        eventually(self._has_ended)
+        return self.process.wait()
+
+    def _has_ended(self):
+        try:
+            with suppress(pexpect.TIMEOUT):
+                data = self.process.read_nonblocking(2**16, timeout=0.01)
+                self.received += data
+                self._stream.feed(data)
+        except pexpect.EOF:
+            return True
+        return False
