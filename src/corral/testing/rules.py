@@ -37,7 +37,7 @@ def _history_faults(request: Request) -> Iterator[str]:
         yield "the conversation must end with a user message"
     seen: set[str] = set()
     unanswered: set[str] = set()
-    answering = False
+    answering, signed = False, request.protocol != "openai"
     for item in request.items:
         if item.kind == "result":
             if item.id not in unanswered:
@@ -51,9 +51,8 @@ def _history_faults(request: Request) -> Iterator[str]:
                 yield f"call {item.id!r} to {item.name!r} needs a valid name and a valid, unique id"
             seen.add(item.id)
             unanswered.add(item.id)
-        elif item.kind == "thinking" and request.protocol != "openai":
-            if item.id != signature(request.model, item.text):
-                yield "invalid signature on a thinking block"
+        elif item.kind == "thinking" and signed and item.id != signature(request.model, item.text):
+            yield "invalid signature on a thinking block"
     if unanswered:
         yield f"calls without results: {sorted(unanswered)}"
 

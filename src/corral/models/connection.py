@@ -1,0 +1,129 @@
+"""One provider, reached through its vendor's SDK.
+
+The SDK brings auth, endpoints, transport and errors. Bodies go in as bytes and frames come out raw, since its
+conversions cost more than the rest of a step. Making a connection imports the SDK, so do that off the event loop.
+"""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from typing import TYPE_CHECKING
+
+import httpx2
+
+from corral.domain.json import JsonObject, dumps
+from corral.models.exchange import ModelError
+from corral.models.failures import StreamError, classify, presentable
+from corral.models.protocols import Post, Reader
+from corral.models.providers import Provider
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
+    from openai import AsyncOpenAI
+
+_TIMEOUT = httpx2.Timeout(None, connect=15)  # After connecting, the watchdog is in charge.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64)
+_LARGEST_FRAME = 32 << 20
+_LINGER_SECONDS = 5
+
+
+class Connection:
+    def __init__(self, provider: Provider) -> None:
+        self.provider = provider
+        # A proxy from the environment cannot reach this machine's loopback.
+        http = httpx2.AsyncClient(limits=_LIMITS, trust_env=not provider.is_loopback)
+        # Given no key, an SDK would look for the vendor's own and send it to this address.
+        key, url = provider.key or "none", provider.base_url
+        self._sdk: AsyncAnthropic | AsyncOpenAI
+        self._status_error: type[anthropic.APIStatusError | openai.APIStatusError]
+        self._sdk_error: type[Exception]
+        if provider.protocol == "anthropic":
+            import anthropic
+
+            self._sdk = anthropic.AsyncAnthropic(
+                api_key=key, base_url=url, max_retries=0, timeout=_TIMEOUT, http_client=http
+            )
+            self._status_error, self._sdk_error = anthropic.APIStatusError, anthropic.AnthropicError
+        else:
+            import openai
+
+            self._sdk = openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, timeout=_TIMEOUT, http_client=http)
+            self._status_error, self._sdk_error = openai.APIStatusError, openai.OpenAIError
+
+    async def stream(self, post: Post, reader: Reader, silence_seconds: float) -> None:
+        """Feeds `reader` a whole reply, or raises ModelError."""
+        try:
+            with self._failures(silence_seconds):
+                await self._pump(post, reader, silence_seconds)
+        except ModelError:
+            if not reader.done:
+                raise
+        if not reader.done:
+            raise self._broken("ended its stream before the reply was complete")
+
+    async def call(self, path: str, body: JsonObject | None = None, *, seconds: float = 30) -> JsonObject:
+        """A plain GET, or with a body a POST."""
+        with self._failures(seconds):
+            async with asyncio.timeout(seconds):
+                if body is None:
+                    response = await self._sdk.get(path, cast_to=httpx2.Response)
+                else:
+                    response = await self._sdk.post(path, cast_to=httpx2.Response, body=body)
+        try:
+            return dict(response.json())
+        except (ValueError, TypeError):
+            raise self._not_an_api("a JSON object") from None
+
+    async def aclose(self) -> None:
+        await self._sdk.close()
+
+    async def _pump(self, post: Post, reader: Reader, silence_seconds: float) -> None:
+        now = asyncio.get_running_loop().time
+        async with asyncio.timeout(silence_seconds) as watchdog:
+            response = await self._sdk.post(
+                post.path,
+                cast_to=httpx2.Response,
+                content=dumps(post.body),
+                options={"headers": post.headers},
+                stream=True,
+            )
+            async with aclosing(response):
+                if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+                    raise self._not_an_api("an event stream")
+                # Reading on to the end of the body keeps the connection for the next step.
+                async for event in httpx2.EventSource(response, _LARGEST_FRAME):
+                    self._feed(reader, event.data)
+                    watchdog.reschedule(now() + min(silence_seconds, _LINGER_SECONDS if reader.done else 1e9))
+
+    def _feed(self, reader: Reader, data: str) -> None:
+        if not data or data == "[DONE]":
+            return
+        try:
+            reader.read(json.loads(data))  # Unlike orjson, this takes half of a surrogate pair.
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise self._broken(f"sent a frame that cannot be read ({type(error).__name__})") from error
+
+    @contextmanager
+    def _failures(self, seconds: float) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise self._broken(f"sent nothing for {seconds:g} seconds") from None
+        except StreamError as error:
+            raise classify(self.provider, error.body, None, {}) from None
+        except self._status_error as error:
+            raise classify(self.provider, error.body, error.status_code, error.response.headers) from None
+        except (self._sdk_error, httpx2.HTTPError) as error:
+            cause = error.__cause__ or error
+            reason = presentable(str(cause) or type(cause).__name__, self.provider)
+            raise self._broken(f"at {self.provider.base_url} could not be reached, or hung up: {reason}") from None
+
+    def _broken(self, what: str) -> ModelError:
+        return ModelError(f"The provider {self.provider.name} {what.rstrip('.')}.", retryable=True)
+
+    def _not_an_api(self, expected: str) -> ModelError:
+        name, url = self.provider.name, self.provider.base_url
+        return ModelError(
+            f"The provider {name} did not answer with {expected}. Is {url} its API's base URL?", "rejected"
+        )
