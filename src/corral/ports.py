@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from corral.domain.binds import Bind
 from corral.domain.blocks import Block, TextBlock
 from corral.domain.calls import Conduct
 from corral.domain.events import Event
+from corral.domain.events.calls import ToolUse, Use
 from corral.domain.json import JsonObject
 from corral.domain.messages import ToolSpec
 from corral.domain.profile import Profile
@@ -57,6 +59,10 @@ class Tool(ABC):
     conduct: Conduct
     permission: PermissionPolicy = ALWAYS_ALLOW
 
+    def use(self, **fields: Any) -> Use:
+        """The event that logs a call."""
+        return ToolUse(name=self.spec.name, **fields)
+
     async def bind(self, scope: Scope) -> str:
         """Readies whatever will run a journalled or once-only call, and names it. The name is logged before `run`."""
         return ""
@@ -86,13 +92,6 @@ class Offer:
 class Toolset(Protocol):
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         """The tools that this thread has now. It is asked before every model request, so it must be quick."""
-
-
-@dataclass(frozen=True, slots=True)
-class Bind:
-    source: Path
-    target: str
-    read_only: bool = True
 
 
 class Mount(Protocol):

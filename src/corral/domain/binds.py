@@ -1,0 +1,11 @@
+"""A host path that appears in a sandbox."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    source: Path
+    target: str
+    read_only: bool = True

@@ -1,0 +1,5 @@
+"""The sandbox tools, and the placing of each session's sandbox."""
+
+from corral.hands.toolset import Hands
+
+__all__ = ["Hands"]

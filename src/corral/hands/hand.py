@@ -1,0 +1,200 @@
+"""One session's sandbox, through all its incarnations."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import structlog
+
+from corral.domain.binds import Bind
+from corral.domain.errors import NotFound, Unavailable
+from corral.domain.ids import new_id
+from corral.domain.scope import Scope
+from corral.hands import salvage
+from corral.hands.node import Node
+from corral.sandbox import lifecycle
+from corral.sandbox.backend import Process, Spec
+from corral.sandbox.errors import CannotStart, Lost
+from corral.sandbox.lifecycle import Sandbox
+from corral.store import placements
+from corral.store.placements import Placement
+
+_NAME = "default"
+
+_log = structlog.get_logger()
+
+
+class Hand:
+    """A sandbox that `ready` or `find` returns is in service until the caller's next await."""
+
+    def __init__(self, node: Node, workspace_id: str, session_id: str) -> None:
+        self.folder = node.folder(workspace_id, session_id)
+        self.uncollected: set[str] = set()
+        """Calls that were sent, and whose results no brain has been given."""
+        self._node, self._workspace_id, self._session_id = node, workspace_id, session_id
+        self._sandbox: Sandbox | None = None
+        self._lock = asyncio.Lock()
+        self._users = 0
+        self._last_used = time.monotonic()
+
+    def current(self) -> Sandbox | None:
+        """The sandbox, if it is known to be up. Asking puts off its idle limit."""
+        self._last_used = time.monotonic()
+        return self._sandbox if self._sandbox and not self._sandbox.guest.closed.is_set() else None
+
+    async def ready(self, scope: Scope) -> Sandbox:
+        """A sandbox that can take new calls."""
+        sandbox = await self.find()
+        if sandbox and sandbox.outdated:
+            with suppress(Lost):
+                for call in (await sandbox.guest.hello()).running:
+                    await sandbox.guest.collect(call, self._node.limits.max_command_seconds)
+        if not sandbox or sandbox.outdated:
+            await self._alone(lambda: self._start(scope))
+            sandbox = self.current()
+        if not sandbox:
+            raise CannotStart("It stopped as soon as it had started.")
+        return sandbox
+
+    async def find(self) -> Sandbox | None:
+        """The sandbox that is up, if any. It may date from before this server."""
+        if not self.current():
+            await self._alone(self._attach)
+        return self.current()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            self._last_used = time.monotonic()
+
+    async def stop(self) -> None:
+        await self._alone(self._attach, self._retire)
+
+    async def destroy(self) -> None:
+        await self._alone(self._attach, self._retire, lambda: asyncio.to_thread(self.folder.remove))
+
+    async def close(self) -> None:
+        """Leaves a sandbox with work in it for the next server."""
+
+        async def let_go() -> None:
+            if self._sandbox and await self._busy():
+                sandbox, self._sandbox = self._sandbox, None
+                sandbox.guest.close("was left for the next server")
+            await self._retire()
+
+        await self._alone(let_go)
+
+    async def _alone(self, *steps: Callable[[], Awaitable[None]]) -> None:
+        """Changes happen one at a time, and finish even if whoever asked for them is cancelled."""
+
+        async def change() -> None:
+            async with self._lock:
+                for step in steps:
+                    await step()
+
+        await asyncio.shield(self._node.spawn(change()))
+
+    async def _attach(self) -> None:
+        """Afterwards there is a live sandbox with its row, or neither."""
+        if self._sandbox:
+            if not self.current():
+                await self._retire()
+            return
+        row = await self._node.store.read(self._workspace_id, lambda tx: placements.get(tx, self._session_id, _NAME))
+        if row:
+            process = Process(row.pid, row.started)
+            if sandbox := await lifecycle.attach(self._node.backend, self.folder, row.incarnation, process):
+                self._adopt(sandbox)
+            else:
+                await self._node.backend.end(process, 0)
+                await self._release(row.incarnation)
+
+    async def _start(self, scope: Scope) -> None:
+        if (sandbox := self.current()) and not sandbox.outdated:
+            return
+        node, incarnation = self._node, new_id("sbox")
+        if node.closing:
+            raise Unavailable("The server is shutting down.")
+        await self._retire()
+
+        async def claim(process: Process) -> None:
+            ids = self._workspace_id, self._session_id, _NAME, node.name, incarnation
+            row = Placement(*ids, process.pid, process.started)
+            if not await node.store.write(self._workspace_id, lambda tx: placements.claim(tx, row)):
+                raise CannotStart("Another server has started one for this session.")
+
+        try:
+            self._adopt(await lifecycle.start(node.backend, await self._spec(scope, incarnation), claim))
+        except NotFound:
+            await asyncio.to_thread(self.folder.remove)  # The session was deleted meanwhile.
+            raise
+        except CannotStart:
+            await self._release(incarnation)
+            raise
+
+    async def _spec(self, scope: Scope, incarnation: str) -> Spec:
+        binds: list[Bind] = []
+        for mount in self._node.mounts:
+            self.folder.create()
+            (own := self.folder.mount(mount.name)).mkdir(parents=True, exist_ok=True)
+            try:
+                binds += await mount.prepare(scope, own)
+            except Exception as error:
+                raise CannotStart(f"Its {mount.name} could not be prepared: {error}") from error
+        return Spec(incarnation, self.folder, self._node.limits, binds, hidden=[self._node.data_folder])
+
+    def _adopt(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._last_used = sandbox, time.monotonic()
+        watcher = asyncio.create_task(self._watch(sandbox))
+        self._node.watchers.add(watcher)
+        watcher.add_done_callback(self._node.watchers.discard)
+
+    async def _watch(self, sandbox: Sandbox) -> None:
+        """Clears the sandbox away when it dies or has been idle for too long."""
+
+        async def review() -> None:
+            if self._sandbox is sandbox and self._idle_in() <= 0 and await self._has_running_call():
+                self._last_used = time.monotonic()
+            if self._sandbox is sandbox and (sandbox.guest.closed.is_set() or self._idle_in() <= 0):
+                await self._retire()
+
+        while self._sandbox is sandbox:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(sandbox.guest.closed.wait(), self._idle_in())
+            if self._sandbox is sandbox:
+                await self._alone(review)
+
+    def _idle_in(self) -> float:
+        return self._node.limits.idle_seconds - (0 if self._users else time.monotonic() - self._last_used)
+
+    async def _has_running_call(self) -> bool:
+        with suppress(Lost):
+            return bool(self._sandbox and (await self._sandbox.guest.hello()).running)
+        return False
+
+    async def _busy(self) -> bool:
+        return bool(self.current() and self.uncollected) or await self._has_running_call()
+
+    async def _retire(self) -> None:
+        sandbox, self._sandbox = self._sandbox, None
+        if sandbox:
+            journal = await salvage.gather(sandbox)
+            await sandbox.stop()
+            if journal:  # Only now that it has stopped is the journal known to be complete.
+                await asyncio.to_thread(salvage.save, self.folder, journal)
+            self.uncollected.clear()
+            await self._release(sandbox.incarnation)
+
+    async def _release(self, incarnation: str) -> None:
+        try:
+            await self._node.store.write(
+                self._workspace_id, lambda tx: placements.release(tx, self._session_id, _NAME, incarnation)
+            )
+        except Unavailable as error:
+            # The next look at the row finds its process gone, and tries again.
+            _log.warning("placement not released", session_id=self._session_id, cause=error.message)

@@ -1,0 +1,95 @@
+"""What the server sees of its hands."""
+
+import asyncio
+from collections.abc import Awaitable, Sequence
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import structlog
+
+from corral.domain.profile import Profile
+from corral.domain.scope import Scope
+from corral.hands import catalogue
+from corral.hands.hand import Hand
+from corral.hands.node import Node
+from corral.hands.tools import Reader, Writer
+from corral.ports import Mount, Offer, Tool
+from corral.sandbox.lifecycle import choose_backend
+from corral.sandbox.probe import probe
+from corral.sandbox.settings import SandboxSettings
+from corral.store import ANY_WORKSPACE, Store, placements
+
+_SHUTDOWN_SECONDS = 5
+
+_log = structlog.get_logger()
+
+
+class Hands:
+    """The `Toolset` of bash, read, write, edit, glob and grep."""
+
+    def __init__(self, store: Store, settings: SandboxSettings, data_folder: Path, mounts: Sequence[Mount]) -> None:
+        self._node = Node(store, choose_backend(settings), settings.limits, data_folder.resolve(), mounts)
+        # A hand stays for as long as it has a sandbox or a caller.
+        self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
+        self._specs = {
+            (kind.name, brief): kind.spec(settings.limits, brief=brief)
+            for kind in catalogue.KINDS
+            for brief in (False, True)
+        }
+
+    async def start(self) -> None:
+        """Returns at once. Calls wait for neither job: each finds its own sandbox, or the reason for having none."""
+        self._node.spawn(_logged("sandbox probe failed", self._probe()))
+        self._node.spawn(_logged("placements not reconciled", self._reconcile()))
+
+    async def offer(self, scope: Scope, profile: Profile) -> Offer:
+        if not (toolset := scope.agent.toolset):
+            return Offer()
+        node, hand, brief = self._node, self._hand(scope.workspace_id, scope.session_id), profile.short_prompt
+        tools: list[Tool] = []
+        for kind in catalogue.KINDS:
+            if (config := toolset.config(kind.name)).enabled:
+                tool, spec = Writer if kind.conduct.writes else Reader, self._specs[kind.name, brief]
+                tools.append(tool(spec, kind.conduct, kind.input, hand, node.limits, config.permission_policy))
+        return Offer(tools, catalogue.prompt(node.backend, hand.folder, brief=brief)) if tools else Offer()
+
+    async def stop(self, workspace_id: str, session_id: str) -> None:
+        """Stops the session's sandbox, with any call in it. The files stay."""
+        await self._hand(workspace_id, session_id).stop()
+
+    async def destroy(self, workspace_id: str, session_id: str) -> None:
+        """Stops the sandbox of a deleted session and removes its files. It can be repeated."""
+        await self._hand(workspace_id, session_id).destroy()
+
+    async def close(self) -> None:
+        """Stops the idle sandboxes. Those with a running or uncollected call wait for the next server."""
+        self._node.closing = True
+        if self._node.tasks:
+            await asyncio.wait(self._node.tasks, timeout=_SHUTDOWN_SECONDS)
+        for task in self._node.tasks:
+            task.cancel()
+        await asyncio.gather(*(_logged("sandbox not stopped", hand.close()) for hand in list(self._hands.values())))
+
+    def _hand(self, workspace_id: str, session_id: str) -> Hand:
+        hand = self._hands.get((workspace_id, session_id))
+        if not hand:
+            hand = self._hands[workspace_id, session_id] = Hand(self._node, workspace_id, session_id)
+        return hand
+
+    async def _probe(self) -> None:
+        for check in await probe(self._node.backend, self._node.limits, self._node.folder("probe")):
+            if not check.ok:
+                report = _log.error if check.ok is False else _log.warning
+                report(check.name, detail=check.detail, remedy=check.remedy)
+
+    async def _reconcile(self) -> None:
+        """Takes over the sandboxes that the last server left, and clears the rows of those that are gone."""
+        rows = await self._node.store.read(ANY_WORKSPACE, lambda tx: placements.on_node(tx, self._node.name))
+        await asyncio.gather(*(self._hand(row.workspace_id, row.session_id).find() for row in rows))
+
+
+async def _logged(failure: str, work: Awaitable[None]) -> None:
+    try:
+        await work
+    except Exception:
+        _log.exception(failure)

@@ -1,0 +1,76 @@
+"""What a kind of sandbox has to provide."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from corral.domain.binds import Bind
+from corral.sandbox.folder import Folder
+from corral.sandbox.settings import Limits
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    incarnation: str
+    """Names this one life of the sandbox."""
+    folder: Folder
+    limits: Limits
+    binds: Sequence[Bind] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    hidden: Sequence[Path] = ()
+    """Host folders to keep out of sight even if they lie in one that the sandbox sees."""
+    orphan_seconds: float = 600
+    """The guest exits after this long with no node."""
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    pid: int
+    started: str
+    """Tells it from any other process that has had this pid."""
+
+
+class Held(Protocol):
+    """A sandbox that has done nothing yet. Should the server die now, it exits."""
+
+    process: Process
+
+    def release(self) -> None: ...
+
+    def abandon(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    ok: bool | None
+    """None is a warning: it works, but less well than it could."""
+    detail: str
+    remedy: str = ""
+
+
+class Backend(Protocol):
+    name: str
+    isolated: bool
+
+    def path(self, folder: Folder, tree: str) -> str:
+        """Where commands find one of the folder's trees."""
+
+    async def launch(self, spec: Spec) -> Held:
+        """Raises `CannotStart`."""
+
+    async def connect(self, folder: Folder) -> Streams:
+        """Raises `OSError` if no guest is there."""
+
+    async def end(self, process: Process, grace: float) -> None:
+        """Waits up to `grace` seconds for it to exit, then kills it."""
+
+    def explain(self, folder: Folder) -> tuple[str, str]:
+        """Why a sandbox that was launched never answered, and the remedy."""
+
+    def limits(self, limits: Limits) -> list[Check]:
+        """Which of them hold on this host."""
