@@ -19,7 +19,9 @@ from corral.models.protocols import Post, Reader
 from corral.models.providers import Provider
 
 if TYPE_CHECKING:
+    from anthropic import APIStatusError as AnthropicStatusError
     from anthropic import AsyncAnthropic
+    from openai import APIStatusError as OpenAIStatusError
     from openai import AsyncOpenAI
 
 _TIMEOUT = httpx2.Timeout(None, connect=15)  # After connecting, the watchdog is in charge.
@@ -36,7 +38,7 @@ class Connection:
         # Given no key, an SDK would look for the vendor's own and send it to this address.
         key, url = provider.key or "none", provider.base_url
         self._sdk: AsyncAnthropic | AsyncOpenAI
-        self._status_error: type[anthropic.APIStatusError | openai.APIStatusError]
+        self._status_error: type[AnthropicStatusError | OpenAIStatusError]
         self._sdk_error: type[Exception]
         if provider.protocol == "anthropic":
             import anthropic
@@ -94,7 +96,9 @@ class Connection:
                 # Reading on to the end of the body keeps the connection for the next step.
                 async for event in httpx2.EventSource(response, _LARGEST_FRAME):
                     self._feed(reader, event.data)
-                    watchdog.reschedule(now() + min(silence_seconds, _LINGER_SECONDS if reader.done else 1e9))
+                    watchdog.reschedule(
+                        now() + (min(silence_seconds, _LINGER_SECONDS) if reader.done else silence_seconds)
+                    )
 
     def _feed(self, reader: Reader, data: str) -> None:
         if not data or data == "[DONE]":

@@ -167,7 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
                 pending.extend(stream.encode(frame))
 
         def flush(tail: bytes = b"") -> None:
-            self.wfile.write((b"%x\r\n%b\r\n" % (len(pending), pending) if pending else b"") + tail)
+            self.wfile.write((b"%x\r\n%b\r\n" % (len(pending), bytes(pending)) if pending else b"") + tail)
             pending.clear()
 
         add(stream.start())

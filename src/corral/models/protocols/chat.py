@@ -36,7 +36,8 @@ def write(prompt: Prompt) -> Post:
 
 def _assistant(parts: list[Part]) -> JsonObject:
     message: JsonObject = {"role": "assistant"}
-    texts, calls, extras = [], [], {}
+    texts, calls = [], []
+    extras: JsonObject = {}
     for part in parts:
         if isinstance(part, ToolCall):
             function = {"name": part.name, "arguments": json.text(part.input)}

@@ -61,7 +61,7 @@ def _user(parts: list[Part], prompt: Prompt) -> Iterator[JsonObject]:
         if isinstance(part, ToolResult):
             text = result_text(part)
             media = [item for item in part.content if isinstance(item, Media)] if prompt.attachments else []
-            output = [_block(item, prompt) for item in (Text(text), *media)] if media else text
+            output = [_block(Text(text), prompt), *(_block(item, prompt) for item in media)] if media else text
             yield {"type": "function_call_output", "call_id": part.call_id, "output": output}
         elif isinstance(part, Text | Media):
             content.append(_block(part, prompt))
