@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from corral.store import open_store
 from tests.support.postgres import Postgres
+from tests.support.server import Corral
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -30,3 +31,15 @@ async def store(tmp_path, database_url):
     opened = await open_store(tmp_path, database_url)
     yield opened
     await opened.close()
+
+
+@pytest.fixture
+def corral(tmp_path_factory):
+    with Corral(tmp_path_factory.mktemp("corral")) as running:
+        yield running
+
+
+@pytest.fixture
+def corral_on_each_database(tmp_path_factory, database_url):
+    with Corral(tmp_path_factory.mktemp("corral"), database=database_url) as running:
+        yield running

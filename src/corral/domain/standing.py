@@ -20,6 +20,8 @@ class Standing(Wire):
     cost_usd: float = 0
     active_micros: int = 0
     active_since: int | None = None
+    turn_start: tuple[int, int] | None = None
+    """The sequence number and time of the event with which a session last left idle."""
 
     def charged(self, event: Event) -> Self:
         if not isinstance(event, RequestEnd):

@@ -75,6 +75,8 @@ class SessionLog:
     def run(self) -> None:
         if self.standing.status != "running":
             self.add(SessionRunning())
+            if self.standing.status == "idle":
+                self.standing = self.standing.model_copy(update={"turn_start": (self.seq, self.at)})
             self._move(self.standing.moved("running", self.at))
 
     def reschedule(self) -> None:
@@ -125,6 +127,7 @@ class ThreadLog:
                 session.reschedule()
             case ThreadIdle():
                 self._standing = self._standing.moved("idle", session.at, event.stop_reason)
+                self.fruitless_wakes = 0
                 session.rest(event)
             case Result() | RequestEnd(is_error=False):
                 self.fruitless_wakes = 0

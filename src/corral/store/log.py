@@ -68,7 +68,7 @@ _BY_ID = _ENTRIES.where(events.c.id == bindparam("event_id"))
 
 
 def topic(session_id: str) -> str:
-    """Its listeners get each commit's entries as a list, and previews and last words as they come."""
+    """Its listeners get each commit's entries as a list, each `Preview`, and an `Event` if the session ends."""
     return f"log/{session_id}"
 
 
@@ -89,11 +89,6 @@ def answers(tx: Tx, session_id: str, call: Entry) -> list[Event]:
     """The confirmation and the result that the call has had."""
     rows = tx.run(_ANSWERS, the_session_id=session_id, call_id=call.id, after=call.seq)
     return [Entry._make(row).event() for row in rows]
-
-
-def last_seq_of(tx: Tx, session_id: str, kind: str) -> int:
-    query = select(events.c.seq).where(owned(events, "session_id"), events.c.type == kind)
-    return tx.run(query.order_by(events.c.seq.desc()).limit(1), the_session_id=session_id).scalar() or 0
 
 
 def page(tx: Tx, view: View, primary_thread_id: str, listing: Listing) -> Slice[Entry]:

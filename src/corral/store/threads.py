@@ -8,6 +8,7 @@ from sqlalchemy import Row, select, update
 from corral.domain import clock
 from corral.domain.errors import NotFound
 from corral.domain.standing import Standing
+from corral.store.paging import Listing, Slice, by_age
 from corral.store.tables import threads
 from corral.store.tx import Tx, owned
 
@@ -47,6 +48,10 @@ def get(tx: Tx, session_id: str, thread_id: str) -> ThreadRow:
 def of(tx: Tx, session_id: str) -> list[ThreadRow]:
     """The primary thread comes first."""
     return [_parsed(row) for row in tx.run(_ALL, the_session_id=session_id)]
+
+
+def page(tx: Tx, session_id: str, listing: Listing) -> Slice[ThreadRow]:
+    return by_age(tx, threads, listing, threads.c.session_id == session_id).map(_parsed)
 
 
 def change(tx: Tx, session_id: str, thread_id: str, **columns: Any) -> None:

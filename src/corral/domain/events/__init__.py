@@ -4,7 +4,7 @@ from corral.domain.events import calls, inputs, model, session
 from corral.domain.events.base import Event, Opaque
 from corral.domain.json import JsonObject
 
-__all__ = ["KINDS", "Event", "parse"]
+__all__ = ["KINDS", "Event", "Opaque", "parse"]
 
 KINDS: dict[str, type[Event]] = {
     kind.model_fields["type"].default: kind

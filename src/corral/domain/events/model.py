@@ -77,8 +77,11 @@ class Ending(Wire):
     failure: Failure | None = None
     refusal: Refusal | None = None
     cut_off: bool = False
-    layout: tuple[Literal["text", "call"] | Thinking, ...] = ()
-    """The order of the reply's parts, where it had reasoning: a provider wants that back exactly as it was."""
+    layout: tuple[int | Literal["call"] | Thinking, ...] = ()
+    """The order of the parts of a reply with reasoning, which its provider wants back as it was.
+
+    A number stands for that many characters of the message.
+    """
 
 
 class RequestEnd(Event):

@@ -1,5 +1,6 @@
 """Glimpses of an event that is still being made. They go to streams that ask, and are never stored."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from corral.domain.blocks import TextBlock
@@ -28,3 +29,9 @@ class EventDelta(Wire):
     type: Literal["event_delta"] = "event_delta"
     event_id: str
     delta: ContentDelta
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    thread_id: str
+    frame: EventStart | EventDelta

@@ -29,9 +29,14 @@ class Problem(Wire):
     retry_status: RetryStatus
 
 
+class Consequence(Wire):
+    ends_turn: bool
+
+
 class SessionError(Event):
     type: Literal["session.error"] = "session.error"
     error: Problem
+    private: Consequence = Field(default=Consequence(ends_turn=False), exclude=True)
 
 
 class GateChecked(Event):

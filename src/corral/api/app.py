@@ -1,0 +1,50 @@
+"""Puts the routes together into one application."""
+
+import time
+from collections.abc import Iterable
+
+from fastapi import APIRouter, FastAPI
+from starlette.types import Message, Receive, Scope, Send
+
+import corral
+from corral.api.core import Core
+from corral.api.errors import handle_errors
+from corral.api.routes import agents, environments, events, server, sessions, threads
+from corral.domain.ids import new_id
+
+_CORE_ROUTES = (server.open_routes, *(m.routes for m in (sessions, events, threads, agents, environments, server)))
+
+
+class Api:
+    """Gives each request an id, and knows how long it has been since the last one."""
+
+    def __init__(self, core: Core, features: Iterable[APIRouter] = ()) -> None:
+        # The pages for browsing the schema would load their scripts from other hosts.
+        app = FastAPI(title="Corral", version=corral.__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
+        app.state.core = core
+        handle_errors(app)
+        for routes in (*_CORE_ROUTES, *features):
+            app.include_router(routes)
+        self._app = app
+        self._open_requests = 0
+        self._last_request = time.monotonic()
+
+    @property
+    def quiet_seconds(self) -> float:
+        return 0 if self._open_requests else time.monotonic() - self._last_request
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        state = scope["state"] = {"request_id": new_id("req")}
+
+        async def send_with_ids(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                ids = {b"request-id": state["request_id"], b"anthropic-workspace-id": state.get("workspace_id")}
+                message["headers"] = [*message["headers"], *((name, v.encode()) for name, v in ids.items() if v)]
+            await send(message)
+
+        self._open_requests += 1
+        try:
+            await self._app(scope, receive, send_with_ids)
+        finally:
+            self._open_requests -= 1
+            self._last_request = time.monotonic()

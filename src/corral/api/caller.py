@@ -1,0 +1,94 @@
+"""A route's way to the store: confined to the caller's workspace, and idempotent on request."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Self, TypeVar
+
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel
+
+from corral.api.core import Core
+from corral.blobs.media import inline
+from corral.domain.errors import Invalid
+from corral.store import Tx, idempotency
+
+LONGEST_IDEMPOTENCY_KEY = 255
+
+T = TypeVar("T")
+Answer = BaseModel | bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Repeatable:
+    """Digests of an `Idempotency-Key` and of the request that it came with."""
+
+    key: str
+    request: str
+
+    @classmethod
+    def of(cls, request: Request, body: bytes) -> Self | None:
+        key = request.headers.get("idempotency-key")
+        if request.method != "POST" or not key:
+            return None
+        if len(key) > LONGEST_IDEMPOTENCY_KEY:
+            raise Invalid(f"Idempotency-Key: at most {LONGEST_IDEMPOTENCY_KEY} characters are allowed")
+        return cls(_digest(key.encode()), _digest(request.url.path.encode() + b"\n" + body))
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    core: Core
+    workspace_id: str
+    repeatable: Repeatable | None
+    extensions: bool
+    """Whether the request has `?include=corral`."""
+
+    async def read(self, fn: Callable[[Tx], T]) -> T:
+        return await self.core.store.read(self.workspace_id, fn)
+
+    async def show(self, fn: Callable[[Tx], Answer]) -> Response:
+        return json_response(await self.read(lambda tx: _encoded(fn(tx))))
+
+    async def commit(self, fn: Callable[[Tx], Answer]) -> Response:
+        return json_response(await self.write(fn))
+
+    async def write(self, fn: Callable[[Tx], Answer]) -> bytes:
+        """The answer commits together with the effect, so a repeat gets either both or neither."""
+
+        def once(tx: Tx) -> bytes:
+            if (repeatable := self.repeatable) is None:
+                return _encoded(fn(tx))
+            purpose = f"idempotency/{self.workspace_id}/{repeatable.key}"
+            if kept := idempotency.claim(tx, repeatable.key, repeatable.request):
+                if kept.request_digest != repeatable.request:
+                    raise Invalid("Idempotency-Key: this key was already used for a different request")
+                return self.core.sealer.open(kept.response, purpose)
+            answer = _encoded(fn(tx))
+            idempotency.keep(tx, repeatable.key, self.core.sealer.seal(answer, purpose))
+            return answer
+
+        return await self.core.store.write(self.workspace_id, once)
+
+    async def with_media(self, event: bytes) -> bytes:
+        return await inline(self.core.blobs, self.workspace_id, event)
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Who = Annotated[Caller, Depends(_caller)]
+
+
+def json_response(body: bytes) -> Response:
+    return Response(body, media_type="application/json")
+
+
+def _encoded(answer: Answer) -> bytes:
+    return answer if isinstance(answer, bytes) else answer.model_dump_json().encode()
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,20 @@
+"""The parts of the server that routes use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from corral.api.auth import Keyring
+from corral.blobs import Blobs
+from corral.models import Models
+from corral.store import Store
+from corral.vault import Sealer
+
+
+@dataclass(frozen=True, slots=True)
+class Core:
+    store: Store
+    blobs: Blobs
+    models: Models
+    sealer: Sealer
+    keyring: Keyring
+    busy: Callable[[], bool]

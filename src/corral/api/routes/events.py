@@ -1,0 +1,66 @@
+from typing import Annotated
+
+from fastapi import Header, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from corral.api import rendering
+from corral.api.caller import Caller, Who, json_response
+from corral.api.queries import CommonQuery, PeriodQuery
+from corral.api.routing import router
+from corral.api.stream import stream
+from corral.domain import json
+from corral.domain.events import Opaque
+from corral.domain.events.previews import Previewed
+from corral.domain.resources.common import Page
+from corral.domain.resources.session_params import SendEvents
+from corral.domain.wire import Wire
+from corral.operations.intake import take_in
+from corral.operations.send import send
+from corral.store import log, sessions
+from corral.store.paging import Order
+
+routes = router("/v1/sessions/{session_id}/events", "Events")
+
+
+class EventQuery(PeriodQuery):
+    limit: Annotated[int, Field(ge=1, le=1000)] = 1000
+    order: Order = "asc"
+    types: list[str] = Field(default_factory=list, alias="types[]")
+
+
+class StreamQuery(CommonQuery):
+    event_deltas: list[Previewed] = Field(default_factory=list, alias="event_deltas[]")
+
+
+class Echo(Wire):
+    data: list[Opaque]
+
+
+@routes.post("", response_model=Echo)
+async def send_events(who: Who, session_id: str, params: SendEvents) -> Response:
+    batch = await take_in(who.core.blobs, who.workspace_id, params.events)
+    echo = await who.write(lambda tx: b"\n".join(e.model_dump_json().encode() for e in send(tx, session_id, batch)))
+    return json_response(b'{"data":[%b]}' % b",".join([await who.with_media(line) for line in echo.split(b"\n")]))
+
+
+@routes.get("", response_model=Page[Opaque])
+async def list_events(who: Who, session_id: str, query: Annotated[EventQuery, Query()]) -> Response:
+    return await history(who, log.View(session_id, None, who.extensions, query.types), query)
+
+
+@routes.get("/stream", response_class=StreamingResponse)
+async def stream_events(
+    who: Who,
+    session_id: str,
+    query: Annotated[StreamQuery, Query()],
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> Response:
+    return await stream(who, log.View(session_id, None, who.extensions), last_event_id, query.event_deltas)
+
+
+async def history(who: Caller, view: log.View, query: EventQuery) -> Response:
+    listing = query.listing(query.order)
+    found = await who.read(lambda tx: log.page(tx, view, sessions.get(tx, view.session_id).primary_thread_id, listing))
+    events = [await who.with_media(rendering.event(entry, extensions=who.extensions)) for entry in found.items]
+    return json_response(b'{"data":[%b],"next_page":%b}' % (b",".join(events), json.dumps(found.next_page)))

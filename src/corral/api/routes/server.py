@@ -1,0 +1,31 @@
+from typing import Literal
+
+from fastapi import APIRouter
+
+import corral
+from corral.api.caller import Who
+from corral.api.routing import router
+from corral.domain.wire import Wire
+
+open_routes = APIRouter(tags=["Server"])
+routes = router("/v1/server", "Server")
+
+
+class Health(Wire):
+    status: Literal["ok"] = "ok"
+
+
+class ServerInfo(Wire):
+    version: str
+    default_model: str | None
+    busy: bool
+
+
+@open_routes.get("/healthz")
+async def health() -> Health:
+    return Health()
+
+
+@routes.get("")
+async def describe_server(who: Who) -> ServerInfo:
+    return ServerInfo(version=corral.__version__, default_model=who.core.models.default_model, busy=who.core.busy())

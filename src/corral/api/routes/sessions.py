@@ -1,0 +1,78 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from corral.api import rendering
+from corral.api.caller import Caller, Who
+from corral.api.queries import ResourceQuery
+from corral.api.routing import router
+from corral.domain.errors import Unsupported
+from corral.domain.resources.common import TwoWayPage, Version
+from corral.domain.resources.session_params import SessionCreate, SessionUpdate
+from corral.domain.resources.sessions import Session, SessionDeleted, Status
+from corral.operations import sessions
+from corral.operations.intake import take_in
+from corral.store import Tx
+from corral.store import sessions as rows
+from corral.store.paging import Order
+
+routes = router("/v1/sessions", "Sessions")
+
+
+class SessionQuery(ResourceQuery):
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20
+    order: Order = "desc"
+    agent_id: str | None = None
+    agent_version: Version | None = None
+    statuses: list[Status] = Field(default_factory=list, alias="statuses[]")
+    id_prefix: str | None = None
+    deployment_id: str | None = None
+    memory_store_id: str | None = None
+
+
+def _rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
+    return lambda tx: rendering.session(operation(tx), extensions=who.extensions)
+
+
+@routes.post("", response_model=Session)
+async def create_session(who: Who, params: SessionCreate) -> Response:
+    events = await take_in(who.core.blobs, who.workspace_id, params.initial_events)
+    return await who.commit(_rendered(who, lambda tx: sessions.create(tx, who.core.models, params, events)))
+
+
+@routes.get("", response_model=TwoWayPage[Session])
+async def list_sessions(who: Who, query: Annotated[SessionQuery, Query()]) -> Response:
+    if query.deployment_id or query.memory_store_id:
+        raise Unsupported("deployments" if query.deployment_id else "memory stores")
+    only = rows.Filter(query.agent_id, query.agent_version, query.statuses, query.id_prefix)
+
+    def page(tx: Tx) -> TwoWayPage[Session]:
+        found = rows.page(tx, query.listing(query.order), only).map(
+            partial(rendering.session, extensions=who.extensions)
+        )
+        return TwoWayPage(data=found.items, next_page=found.next_page, prev_page=found.prev_page)
+
+    return await who.show(page)
+
+
+@routes.get("/{session_id}", response_model=Session)
+async def get_session(who: Who, session_id: str) -> Response:
+    return await who.show(_rendered(who, lambda tx: rows.get(tx, session_id)))
+
+
+@routes.post("/{session_id}", response_model=Session)
+async def update_session(who: Who, session_id: str, params: SessionUpdate) -> Response:
+    return await who.commit(_rendered(who, lambda tx: sessions.update(tx, session_id, params)))
+
+
+@routes.post("/{session_id}/archive", response_model=Session)
+async def archive_session(who: Who, session_id: str) -> Response:
+    return await who.commit(_rendered(who, lambda tx: sessions.archive(tx, session_id)))
+
+
+@routes.delete("/{session_id}", response_model=SessionDeleted)
+async def delete_session(who: Who, session_id: str) -> Response:
+    return await who.commit(lambda tx: sessions.delete(tx, session_id))

@@ -1,0 +1,64 @@
+"""What happens before any route runs: the key is checked, and only then is the body read, within its limit."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+
+from corral.api.caller import Caller, Repeatable
+from corral.api.core import Core
+from corral.api.errors import ErrorResponse
+from corral.domain import json
+from corral.domain.errors import Invalid, TooLarge
+
+LARGEST_BODY = 32 * 2**20
+
+
+class _JsonRequest(Request):
+    """Its body is JSON, whatever the content type claims, and is read by our own rules."""
+
+    def __init__(self, request: Request, body: bytes, parsed: Any) -> None:
+        headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
+        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+        super().__init__(request.scope, request.receive)
+        self._body, self._json = body, parsed
+
+
+class Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def admit(request: Request) -> Response:
+            core: Core = request.app.state.core
+            request.state.workspace_id = workspace_id = await core.keyring.workspace(request.headers)
+            if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
+                raise Invalid("The URL has a NUL character.")
+            body = await _body(request) if request.method == "POST" else b""
+            parsed = json.parse(body) if body else None
+            if body and not isinstance(parsed, dict):
+                raise Invalid("The body must be a JSON object.")
+            if parsed and self.body_field is None:
+                raise Invalid(f"{next(iter(parsed))[:80]}: unknown field")
+            extensions = "corral" in request.query_params.getlist("include")
+            request.state.caller = Caller(core, workspace_id, Repeatable.of(request, body), extensions)
+            return await handle(_JsonRequest(request, body, parsed))
+
+        return admit
+
+
+def router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=Route, responses={"4XX": {"model": ErrorResponse}})
+
+
+async def _body(request: Request) -> bytes:
+    too_large = TooLarge(f"The body is larger than the limit of {LARGEST_BODY // 2**20} MiB.")
+    if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_BODY:
+            raise too_large
+    return bytes(body)

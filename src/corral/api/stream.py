@@ -1,0 +1,130 @@
+"""A session's events as server-sent events. The log is the buffer, so a slow reader holds nothing up."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Collection
+from functools import partial
+
+from fastapi.responses import StreamingResponse
+
+from corral.api import rendering
+from corral.api.caller import Caller
+from corral.domain import clock
+from corral.domain.errors import Invalid, Unavailable
+from corral.domain.events import Event
+from corral.domain.events.previews import EventStart, Preview
+from corral.store import Tx, inbox, log, sessions
+from corral.store.log import Entry, View
+
+CLOSING = "closing"
+"""The topic on which the server says that it is shutting down."""
+
+HEARTBEAT_SECONDS = 15.0
+YOUNG_TURN = 5 * clock.SECOND
+LONGEST_QUEUE = 512
+BATCH = 200
+
+_HEADERS = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
+
+
+async def stream(who: Caller, view: View, last_event_id: str | None, previews: Collection[str]) -> StreamingResponse:
+    seq, thread_id = await who.read(partial(_starting_point, view, last_event_id))
+    frames = _Reader(who, view, seq, view.child_thread_id or thread_id, previews).frames()
+    return StreamingResponse(frames, media_type="text/event-stream", headers=_HEADERS)
+
+
+def _starting_point(view: View, last_event_id: str | None, tx: Tx) -> tuple[int, str]:
+    session = sessions.get(tx, view.session_id)
+    thread_id, standing = session.primary_thread_id, session.standing
+    if last_event_id:
+        if entry := log.find(tx, session.id, last_event_id):
+            return entry.seq, thread_id
+        if all(event.id != last_event_id for event in inbox.pending(tx, session.id, thread_id)):
+            raise Invalid(f"Last-Event-ID: {last_event_id[:80]!r} is not an event of this session")
+    # Many clients send first and open the stream second. They should still see their turn from its start.
+    if standing.status != "idle" and standing.turn_start and clock.now() - standing.turn_start[1] < YOUNG_TURN:
+        return standing.turn_start[0] - 1, thread_id
+    return session.last_seq, thread_id
+
+
+class _Reader:
+    def __init__(self, who: Caller, view: View, seq: int, thread_id: str, previews: Collection[str]) -> None:
+        self._who, self._view, self._seq, self._thread_id, self._previews = who, view, seq, thread_id, previews
+        self._queue: deque[list[Entry] | Preview | Event | None] = deque()
+        self._news = asyncio.Event()
+        self._behind = True
+        self._previewing: str | None = None
+        self._replayed: set[str] = set()
+
+    async def frames(self) -> AsyncIterator[bytes]:
+        hub = self._who.core.store.hub
+        with hub.listen(log.topic(self._view.session_id), self._hear), hub.listen(CLOSING, self._hear):
+            while True:
+                if self._behind:
+                    try:
+                        yield await self._catch_up()
+                    except Unavailable:
+                        return  # The client resumes with Last-Event-ID.
+                elif not self._queue:
+                    if not await self._wait():
+                        yield b": still here\n\n"
+                elif isinstance(item := self._queue.popleft(), list):
+                    self._behind = item[0].seq > self._seq + 1
+                    if not self._behind and (frames := await self._render(item)):
+                        yield frames
+                elif isinstance(item, Preview):
+                    if self._follows(item):
+                        yield _frame(item.frame.type, item.frame.model_dump_json().encode())
+                else:
+                    yield _frame(item.type, item.model_dump_json().encode()) if item else b""
+                    return
+
+    def _hear(self, item: list[Entry] | Preview | Event | None) -> None:
+        if isinstance(item, Preview) and not (self._previews and item.thread_id == self._thread_id):
+            return
+        if len(self._queue) >= LONGEST_QUEUE:
+            self._queue.clear()
+            self._behind, self._previewing = True, None  # A preview may stop early, but must have no hole.
+        self._queue.append(item)
+        self._news.set()
+
+    async def _wait(self) -> bool:
+        self._news.clear()
+        timer = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._news.set)
+        try:
+            await self._news.wait()
+        finally:
+            timer.cancel()
+        return bool(self._queue)
+
+    async def _catch_up(self) -> bytes:
+        self._behind = False
+        entries = await self._who.read(partial(log.after, session_id=self._view.session_id, seq=self._seq, limit=BATCH))
+        self._behind |= len(entries) == BATCH
+        self._replayed = {entry.id for entry in entries} or self._replayed
+        return await self._render(entries)
+
+    async def _render(self, entries: list[Entry]) -> bytes:
+        frames = []
+        for entry in entries:
+            if entry.seq > self._seq and self._view.shows(entry):
+                data = await self._who.with_media(rendering.event(entry, extensions=self._view.extensions))
+                frames.append(b"id: %b\n%b" % (entry.id.encode(), _frame(entry.type, data)))
+            if entry.id == self._previewing:
+                self._previewing = None
+            self._seq = max(self._seq, entry.seq)
+        return b"".join(frames)
+
+    def _follows(self, preview: Preview) -> bool:
+        """Deltas go only to a reader that has had their start, and has not had the event itself."""
+        if not isinstance(preview.frame, EventStart):
+            return preview.frame.event_id == self._previewing
+        upcoming = preview.frame.event
+        wanted = upcoming.type in self._previews and upcoming.id not in self._replayed
+        if wanted and upcoming.type == "agent.message":
+            self._previewing = upcoming.id
+        return wanted
+
+
+def _frame(name: str, data: bytes) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (name.encode(), data)

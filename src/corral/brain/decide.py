@@ -1,0 +1,63 @@
+"""What should be running, given where a thread stands. A brain that has just woken asks the same question."""
+
+from dataclasses import dataclass
+
+from corral.brain.situation import Situation, next_gate, runnable
+from corral.brain.state import OpenCall, State
+from corral.domain.calls import Recovery
+
+
+@dataclass(frozen=True, slots=True)
+class AskModel:
+    request_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class AbortRequest:
+    request_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class BackOff:
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class BindCall:
+    call_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class RunCall:
+    call_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class StopCall:
+    call_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class CheckGate:
+    name: str
+
+
+Action = AskModel | AbortRequest | BackOff | BindCall | RunCall | StopCall | CheckGate
+
+
+def decide(state: State, now: Situation) -> set[Action]:
+    """Expects that nothing is `due`. An empty set means that the thread is idle."""
+    if state.request:
+        return {AbortRequest(state.request.id) if now.interrupt else AskModel(state.request.id)}
+    if now.interrupt:
+        return {StopCall(call.id) for call in state.calls if call.bound}
+    if gate := next_gate(state, now):
+        return {CheckGate(gate)}
+    if state.status == "rescheduling":
+        return {BackOff(state.pause)}
+    return {BindCall(call.id) if needs_binding(call) else RunCall(call.id) for call in runnable(state)}
+
+
+def needs_binding(call: OpenCall) -> bool:
+    """A call whose effect could happen twice may start only once the log says that it might have."""
+    return call.bound is None and call.conduct.recovery in (Recovery.JOURNALLED, Recovery.ONCE)

@@ -1,0 +1,22 @@
+"""Running a gate."""
+
+from collections.abc import Sequence
+
+from corral.brain.faults import describe
+from corral.domain.events import Event
+from corral.domain.events.model import Notice
+from corral.domain.events.session import GateChecked, Problem, RetryStatus, SessionError
+from corral.domain.scope import Scope
+from corral.ports import Gate
+
+
+async def check(gates: Sequence[Gate], name: str, scope: Scope) -> list[Event]:
+    """A gate that raises is reported and then passed, so that it cannot keep a thread from ever going idle."""
+    gate = next(gate for gate in gates if gate.name == name)
+    try:
+        verdict = await gate.check(scope)
+    except Exception as error:
+        message = f"The {name} check failed: {describe(error, scope)}"
+        problem = Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="exhausted"))
+        return [SessionError(error=problem), GateChecked(gate=name)]
+    return [*verdict.events, GateChecked(gate=name), *([Notice(text=verdict.feedback)] if verdict.feedback else ())]

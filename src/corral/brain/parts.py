@@ -1,0 +1,21 @@
+"""What a brain works with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from corral.blobs import Blobs
+from corral.brain.settings import Retries
+from corral.models import Models
+from corral.ports import Gate, Toolset
+from corral.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    store: Store
+    blobs: Blobs
+    models: Models
+    retries: Retries
+    toolsets: Sequence[Toolset] = ()
+    """Where two offer the same name, the earlier wins."""
+    gates: Sequence[Gate] = ()

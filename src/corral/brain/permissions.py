@@ -1,0 +1,24 @@
+"""Logs a call together with the decision on whether it may run."""
+
+from collections.abc import Mapping
+
+from corral.domain.calls import Conduct, Recovery
+from corral.domain.events.calls import CallPlan, ToolUse, Use
+from corral.domain.messages import ToolCall
+from corral.ports import Tool
+
+_NEVER_RUNS = Conduct(recovery=Recovery.REPEATABLE)
+
+
+def judge(call: ToolCall, tools: Mapping[str, Tool], *, keep_id: bool) -> Use:
+    tool = tools.get(call.name)
+    provider_id = call.id if keep_id else None
+    if tool is None:
+        refusal = f"There is no tool named {call.name!r}. The tools are: {', '.join(tools) or 'none'}."
+        plan = CallPlan(tool=call.name, conduct=_NEVER_RUNS, provider_id=provider_id, refusal=refusal)
+        return ToolUse(name=call.name, input=call.input, evaluated_permission="deny", private=plan)
+    plan = CallPlan(tool=call.name, conduct=tool.conduct, provider_id=provider_id, refusal=call.fault)
+    if call.fault:
+        return tool.use(input=call.input, evaluated_permission="deny", private=plan)
+    permission = "allow" if tool.permission.type == "always_allow" else "ask"
+    return tool.use(input=call.input, evaluated_permission=permission, evaluation=tool.permission, private=plan)

@@ -1,0 +1,120 @@
+"""Where a thread stands, as a pure fold of its events. Kinds of event that are not named here change nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from corral.domain.calls import Conduct
+from corral.domain.events import Event
+from corral.domain.events.calls import CallBound, Permission, Result, Use
+from corral.domain.events.inputs import Confirmation, Interrupt, SystemMessage, UserMessage
+from corral.domain.events.model import Failure, Notice, RequestEnd, RequestStart
+from corral.domain.events.session import GateChecked, SessionError, ThreadIdle, ThreadRescheduled, ThreadRunning
+from corral.domain.json import JsonObject
+from corral.domain.resources.sessions import Refusal, RequiresAction
+
+Ending = Literal["end_turn", "interrupted", "retries_exhausted", "refusal"]
+
+
+@dataclass(frozen=True, slots=True)
+class OpenCall:
+    use: Use
+    permission: Permission
+    refusal: str | None
+    bound: CallBound | None = None
+
+    @property
+    def id(self) -> str:
+        return self.use.id
+
+    @property
+    def conduct(self) -> Conduct:
+        return self.use.private.conduct
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    status: Literal["idle", "running", "rescheduling"] = "idle"
+    in_turn: bool = False
+    """A turn goes on while it is idle and waits for its client."""
+    owed: bool = False
+    """The model has yet to answer something."""
+    request: RequestStart | None = None
+    calls: tuple[OpenCall, ...] = ()
+    answered: bool = False
+    """The client has answered a call since it was last told which ones wait."""
+    failure: Failure | None = None
+    """Why the last request failed, until that has been reported."""
+    failures: int = 0
+    pause: float = 0
+    cut_offs: int = 0
+    """Replies in a row that ran into the token limit."""
+    ending: Ending | None = None
+    """Set once the turn has to end, whatever is owed."""
+    refusal: Refusal | None = None
+    gates_passed: frozenset[str] = frozenset()
+    memos: Mapping[str | None, JsonObject] = field(default_factory=dict)
+
+    def call(self, call_id: str | None) -> OpenCall | None:
+        return next((call for call in self.calls if call.id == call_id), None)
+
+
+def fold(state: State, event: Event) -> State:
+    match event:
+        case UserMessage() | SystemMessage() | Notice():
+            return replace(state, owed=True, gates_passed=frozenset())
+        case RequestStart():
+            return replace(state, request=event)
+        case RequestEnd(is_error=True):
+            return replace(state, request=None, failure=event.private.failure, failures=state.failures + 1)
+        case RequestEnd():
+            return _replied(state, event)
+        case Use():
+            return replace(
+                state, calls=(*state.calls, OpenCall(event, event.evaluated_permission, event.private.refusal))
+            )
+        case CallBound() if call := state.call(event.tool_use_id):
+            return _changed(state, replace(call, bound=event))
+        case Confirmation() if (call := state.call(event.tool_use_id)) and call.permission == "ask":
+            refusal = " ".join(filter(None, ["The user denied this call, so it did not run.", event.deny_message]))
+            return replace(_changed(state, replace(call, permission=event.result, refusal=refusal)), answered=True)
+        case Result() if call := state.call(event.refers_to):
+            return _closed(state, call, event)
+        case Interrupt() if state.in_turn:
+            return replace(state, ending="interrupted", failure=None, gates_passed=frozenset())
+        case SessionError() if event.private.ends_turn:
+            return replace(state, ending="retries_exhausted", failure=None)
+        case GateChecked():
+            return replace(state, gates_passed=state.gates_passed | {event.gate})
+        case ThreadRunning():
+            return replace(state, status="running", in_turn=True, gates_passed=frozenset())
+        case ThreadRescheduled():
+            return replace(state, status="rescheduling", failure=None, pause=event.private.seconds)
+        case ThreadIdle(stop_reason=RequiresAction()):
+            return replace(state, status="idle", answered=False)
+        case ThreadIdle():
+            return State(memos=state.memos)
+    return state
+
+
+def _replied(state: State, end: RequestEnd) -> State:
+    return replace(
+        state,
+        request=None,
+        owed=bool(state.calls),
+        failures=0,
+        cut_offs=state.cut_offs + 1 if end.private.cut_off else 0,
+        ending="refusal" if end.private.refusal else None,
+        refusal=end.private.refusal,
+        gates_passed=frozenset(),
+    )
+
+
+def _changed(state: State, call: OpenCall) -> State:
+    return replace(state, calls=tuple(call if each.id == call.id else each for each in state.calls))
+
+
+def _closed(state: State, call: OpenCall, result: Result) -> State:
+    lane = call.conduct.lane
+    memos = {**state.memos, lane: state.memos.get(lane, {}) | result.private} if result.private else state.memos
+    return replace(state, calls=tuple(each for each in state.calls if each is not call), answered=True, memos=memos)

@@ -1,0 +1,51 @@
+"""The tools that a thread has: the agent's custom ones, and those that the toolsets offer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from corral.domain.calls import Conduct, Recovery
+from corral.domain.events import Event
+from corral.domain.events.calls import CustomToolUse, Use
+from corral.domain.events.model import Setup
+from corral.domain.messages import ToolSpec
+from corral.domain.profile import Profile
+from corral.domain.resources.tools import CustomTool
+from corral.domain.scope import Scope
+from corral.ports import Call, Outcome, Tool, Toolset
+
+
+class ClientTool(Tool):
+    conduct = Conduct(recovery=Recovery.CLIENT)
+
+    def __init__(self, declared: CustomTool) -> None:
+        self.spec = ToolSpec(declared.name, declared.description, declared.input_schema)
+        self.permission = declared.permission_policy
+
+    def use(self, **fields: Any) -> Use:
+        return CustomToolUse(name=self.spec.name, **fields)
+
+    async def run(self, call: Call) -> Outcome:
+        # Reached only by a call that was made to a built-in tool, whose name a custom tool has since taken.
+        return Outcome.error(f"The tool {self.spec.name} was replaced before this call could run.")
+
+
+class Toolbox:
+    def __init__(self, toolsets: Sequence[Toolset], scope: Scope) -> None:
+        self._toolsets, self._scope = toolsets, scope
+        self._custom = [ClientTool(tool) for tool in scope.agent.tools if isinstance(tool, CustomTool)]
+        self._notices: list[Event] = []
+        self.tools: dict[str, Tool] = {}
+
+    async def refresh(self, profile: Profile) -> Setup:
+        offers = [await toolset.offer(self._scope, profile) for toolset in self._toolsets]
+        tools: dict[str, Tool] = {}
+        for tool in (*self._custom, *(tool for offer in offers for tool in offer.tools)):
+            tools.setdefault(tool.spec.name, tool)
+        self.tools = tools
+        self._notices += (event for offer in offers for event in offer.events)
+        system = "\n\n".join(filter(None, [self._scope.agent.system, *(offer.prompt for offer in offers)]))
+        return Setup.model_construct(profile=profile, system=system, tools=tuple(tool.spec for tool in tools.values()))
+
+    def take_notices(self) -> list[Event]:
+        notices, self._notices = self._notices, []
+        return notices

@@ -1,0 +1,123 @@
+"""Making and changing agents."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from corral.domain import clock
+from corral.domain.errors import Conflict, Invalid, NotFound, Unsupported
+from corral.domain.ids import new_id
+from corral.domain.resources.agents import (
+    Agent,
+    AgentChanges,
+    AgentCreate,
+    AgentDefinition,
+    AgentUpdate,
+    AgentVersion,
+    AwsRole,
+    ModelConfig,
+)
+from corral.domain.resources.common import patched
+from corral.domain.resources.tools import AgentToolset, CustomTool, McpToolset, PermissionPolicy, require_distinct
+from corral.store import Tx, records
+from corral.store.paging import Listing, Slice
+
+A = TypeVar("A", bound=AgentDefinition)
+
+
+def create(tx: Tx, params: AgentCreate) -> Agent:
+    now = clock.to_datetime(clock.now())
+    blank = Agent(
+        id=new_id("agent"),
+        version=1,
+        name=params.name,
+        model=params.model,
+        metadata=params.metadata,
+        created_at=now,
+        updated_at=now,
+    )
+    return _save(tx, changed(blank, params))
+
+
+def get(tx: Tx, agent_id: str, version: int | None = None) -> Agent:
+    agent = records.get(tx, Agent, agent_id)
+    if version is None or version == agent.version:
+        return agent
+    if version > agent.version:
+        raise NotFound(f"Agent {agent_id} has no version {version}: its latest is {agent.version}.")
+    return _as_archived(records.get(tx, AgentVersion, AgentVersion.key_of(agent_id, version)), agent)
+
+
+def versions(tx: Tx, agent_id: str, listing: Listing) -> Slice[Agent]:
+    agent = records.get(tx, Agent, agent_id)
+    return records.page(tx, AgentVersion, listing, parent_id=agent_id).map(lambda past: _as_archived(past, agent))
+
+
+def update(tx: Tx, agent_id: str, params: AgentUpdate) -> Agent:
+    agent = records.lock(tx, Agent, agent_id)
+    if agent.archived_at:
+        raise Invalid(f"Agent {agent_id} is archived, so it cannot be changed.")
+    if params.version not in (None, agent.version):
+        raise Conflict(f"version: the agent is at version {agent.version}, not {params.version}. Read it again.")
+    new = changed(agent, params).model_copy(update={"metadata": patched(agent.metadata, params.metadata)})
+    if new == agent:
+        return agent
+    now = clock.to_datetime(max(clock.now(), clock.to_micros(agent.updated_at) + 1))
+    return _save(tx, new.model_copy(update={"version": agent.version + 1, "updated_at": now}))
+
+
+def changed(agent: A, changes: AgentChanges) -> A:
+    """Applies the fields that were given, and checks the agent as a whole."""
+    given = changes.model_fields_set & AgentDefinition.model_fields.keys()
+    fields = {name: getattr(changes, name) or _cleared(name) for name in given}
+    if model := fields.get("model"):
+        fields["model"] = _keeping_effort(model, agent.model)
+    new = agent.model_copy(update=fields)
+    _check(new)
+    return new
+
+
+def _cleared(name: str) -> Any:
+    field = AgentDefinition.model_fields[name]
+    if field.is_required():
+        raise Invalid(f"{name}: cannot be cleared")
+    return field.get_default(call_default_factory=True)
+
+
+def _keeping_effort(new: ModelConfig, old: ModelConfig) -> ModelConfig:
+    keep = new.id == old.id and "effort" not in new.model_fields_set
+    return new.model_copy(update={"effort": old.effort}) if keep else new
+
+
+def _check(agent: AgentDefinition) -> None:
+    if isinstance(agent.execution_identity, AwsRole):
+        raise Unsupported("aws_role identities")
+    if agent.skills:
+        raise Unsupported("skills")
+    if agent.multiagent:
+        raise Unsupported("multiagent")
+    if agent.mcp_servers or any(isinstance(tool, McpToolset) for tool in agent.tools):
+        raise Unsupported("mcp_servers and mcp_toolset")
+    if any(policy.type == "auto" for policy in _policies(agent)):
+        raise Unsupported("the auto permission policy")
+    try:
+        require_distinct((tool.type for tool in agent.tools if isinstance(tool, AgentToolset)), "toolset")
+        require_distinct((tool.name for tool in agent.tools if isinstance(tool, CustomTool)), "custom tool")
+    except ValueError as error:
+        raise Invalid(f"tools: {error}") from None
+
+
+def _policies(agent: AgentDefinition) -> Iterator[PermissionPolicy]:
+    for tool in agent.tools:
+        if isinstance(tool, CustomTool):
+            yield tool.permission_policy
+        else:
+            yield from (config.permission_policy for config in (tool.default_config, *tool.configs))
+
+
+def _save(tx: Tx, agent: Agent) -> Agent:
+    records.put(tx, AgentVersion.model_construct(**dict(agent)))
+    return records.put(tx, agent)
+
+
+def _as_archived(past: Agent, agent: Agent) -> Agent:
+    return past.model_copy(update={"archived_at": agent.archived_at})

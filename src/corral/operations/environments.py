@@ -1,0 +1,71 @@
+"""Making, changing and deleting environments."""
+
+from corral.domain import clock
+from corral.domain.errors import Conflict, Invalid, Unsupported
+from corral.domain.ids import new_id
+from corral.domain.resources.common import patched
+from corral.domain.resources.environments import (
+    CloudConfig,
+    Environment,
+    EnvironmentCreate,
+    EnvironmentDeleted,
+    EnvironmentUpdate,
+    Limited,
+    SelfHostedConfig,
+)
+from corral.store import Tx, records, sessions
+
+
+def create(tx: Tx, params: EnvironmentCreate) -> Environment:
+    if isinstance(params.config, SelfHostedConfig):
+        raise Unsupported("self_hosted environments")
+    now = clock.to_datetime(clock.now())
+    environment = Environment(
+        id=new_id("env"),
+        name=params.name,
+        description=params.description,
+        config=params.config or CloudConfig(),
+        metadata=params.metadata,
+        created_at=now,
+        updated_at=now,
+    )
+    return _save(tx, environment, params.scope)
+
+
+def update(tx: Tx, environment_id: str, params: EnvironmentUpdate) -> Environment:
+    old = records.lock(tx, Environment, environment_id)
+    if old.archived_at:
+        raise Invalid(f"Environment {old.id} is archived, so it cannot be changed.", code="environment_archived")
+    if isinstance(params.config, SelfHostedConfig):
+        raise Invalid("config.type: an environment's type cannot change", code="invalid_config_type_change")
+    changes = {
+        "name": params.name or old.name,
+        "description": params.description if "description" in params.model_fields_set else old.description,
+        "config": _merged(old.config, params.config) if params.config else old.config,
+        "metadata": patched(old.metadata, {key: value or None for key, value in (params.metadata or {}).items()}),
+        "updated_at": clock.to_datetime(clock.now()),
+    }
+    return _save(tx, old.model_copy(update=changes), params.scope)
+
+
+def delete(tx: Tx, environment_id: str) -> EnvironmentDeleted:
+    environment = records.lock(tx, Environment, environment_id)
+    if session_id := sessions.any_active_in(tx, environment_id):
+        raise Conflict(f"Environment {environment_id} is in use. Archive or delete its sessions, such as {session_id}.")
+    records.remove(tx, environment)
+    return EnvironmentDeleted(id=environment_id, environment_id=environment_id)
+
+
+def _merged(old: CloudConfig, new: CloudConfig) -> CloudConfig:
+    changes = {name: getattr(new, name) for name in new.model_fields_set}
+    if isinstance(old.networking, Limited) and isinstance(given := changes.get("networking"), Limited):
+        changes["networking"] = old.networking.model_copy(update=given.model_dump(exclude_unset=True))
+    return old.model_copy(update=changes)
+
+
+def _save(tx: Tx, environment: Environment, scope: str | None) -> Environment:
+    if scope == "account":
+        raise Unsupported("the account scope")
+    if environment.config.packages.declared():
+        raise Unsupported("packages")
+    return records.put(tx, environment)

@@ -1,0 +1,89 @@
+"""The life of a session."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from corral.domain import clock
+from corral.domain.errors import Invalid, Unsupported
+from corral.domain.events import Event
+from corral.domain.events.session import SessionGone, SessionTerminated, SessionUpdated
+from corral.domain.resources.agents import SessionAgent
+from corral.domain.resources.common import patched
+from corral.domain.resources.environments import Environment
+from corral.domain.resources.session_params import AgentWithOverrides, SessionCreate, SessionUpdate
+from corral.domain.resources.sessions import SessionDeleted, SessionSetup
+from corral.models import Models
+from corral.operations import agents, cleanup, send
+from corral.store import Tx, append, log, records, sessions, threads
+from corral.store.sessions import SessionRow
+
+
+def create(tx: Tx, models: Models, params: SessionCreate, initial_events: Sequence[Event]) -> SessionRow:
+    for feature in ("resources", "vault_ids", "budget"):
+        if getattr(params, feature):
+            raise Unsupported(feature)
+    if params.async_tools.type == "enabled":
+        raise Unsupported("async_tools")
+    stored = agents.get(tx, params.agent.id, params.agent.version)
+    environment = records.share(tx, Environment, params.environment_id)
+    for record in (stored, environment):
+        if record.archived_at:
+            raise Invalid(f"{record.id} is archived, so no new session can use it.")
+    agent = SessionAgent.model_construct(**{name: getattr(stored, name) for name in SessionAgent.model_fields})
+    if isinstance(params.agent, AgentWithOverrides):
+        agent = agents.changed(agent, params.agent)
+    models.check(agent.model)
+    setup = SessionSetup(agent=agent, environment_id=environment.id, title=params.title, metadata=params.metadata)
+    session = sessions.create(tx, setup)
+    if not initial_events:
+        return session
+    send.send(tx, session.id, initial_events)
+    return sessions.get(tx, session.id)
+
+
+def update(tx: Tx, session_id: str, params: SessionUpdate) -> SessionRow:
+    session = send.lock_unarchived(tx, session_id)
+    old = session.setup
+    if params.vault_ids is not None:
+        raise Invalid("vault_ids: cannot be changed after a session is created")
+    if params.budget:
+        raise Unsupported("budget")
+    wanted: dict[str, Any] = {"metadata": patched(old.metadata, params.metadata)}
+    if "title" in params.model_fields_set:
+        wanted["title"] = params.title
+    if params.agent:
+        _require_stopped(session, "given other tools")
+        wanted["agent"] = agents.changed(old.agent, params.agent)
+    changes = {name: value for name, value in wanted.items() if value != getattr(old, name)}
+    if not changes:
+        return session
+    sessions.replace_setup(tx, session_id, old.model_copy(update=changes))
+    append.announce(tx, session_id, [SessionUpdated(**{name: new for name, new in changes.items() if new != {}})])
+    return sessions.get(tx, session_id)
+
+
+def archive(tx: Tx, session_id: str) -> SessionRow:
+    session = sessions.lock(tx, session_id)
+    if session.archived_at:
+        return session
+    _require_stopped(session, "archived")
+    now = max(clock.now(), session.updated_at)
+    for thread in threads.of(tx, session_id):
+        threads.claim(tx, session_id, thread.id)  # Fences a brain that has woken and not yet written.
+    sessions.change(tx, session_id, status="terminated", archived_at=now, updated_at=now)
+    cleanup.after_archiving(tx, session_id)
+    tx.signal(log.topic(session_id), SessionTerminated(processed_at=clock.to_datetime(now)))
+    return sessions.get(tx, session_id)
+
+
+def delete(tx: Tx, session_id: str) -> SessionDeleted:
+    _require_stopped(sessions.lock(tx, session_id), "deleted")
+    sessions.remove(tx, session_id)
+    cleanup.after_deleting(tx, session_id)
+    tx.signal(log.topic(session_id), SessionGone(processed_at=clock.to_datetime(clock.now())))
+    return SessionDeleted(id=session_id)
+
+
+def _require_stopped(session: SessionRow, what: str) -> None:
+    if session.status in ("running", "rescheduling"):
+        raise Invalid(f"Session {session.id} cannot be {what} while it is running. Send user.interrupt first.")

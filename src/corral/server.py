@@ -1,0 +1,128 @@
+"""The one place that builds a server's parts from its settings."""
+
+import asyncio
+import gc
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import structlog
+import uvloop
+
+from corral.api.app import Api
+from corral.api.auth import Keyring
+from corral.api.core import Core
+from corral.api.listener import Listener, bind, url_of
+from corral.blobs import Blobs
+from corral.brain import Brains, Parts
+from corral.dispatch import Dispatcher
+from corral.hands import Hands
+from corral.models import Models
+from corral.operations.cleanup import cleanup_jobs
+from corral.settings import Settings
+from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
+from corral.vault import Sealer
+
+logger = structlog.get_logger()
+
+
+def serve(
+    settings: Settings,
+    *,
+    data: Path,
+    host: str,
+    port: int,
+    exit_when_idle: float | None = None,
+    on_ready: Callable[[str], None] | None = None,
+) -> None:
+    """Runs until SIGTERM or SIGINT, or until nothing has happened for `exit_when_idle` seconds."""
+
+    async def run(listening: socket.socket) -> None:
+        async with _assembled(settings, data, listening.getsockname()[:2]) as core, asyncio.TaskGroup() as chores:
+            api = Api(core)
+            listener = Listener(api, core.store.hub)
+            tasks = [chores.create_task(_warm(core.models))]
+            if exit_when_idle is not None:
+                tasks.append(chores.create_task(_stop_when_idle(listener, api, core, exit_when_idle)))
+            logger.info("ready", url=url_of(listening), data=str(data))
+            if on_ready:
+                on_ready(url_of(listening))
+            await listener.serve([listening])
+            for task in tasks:
+                task.cancel()
+
+    _log_to_stderr()
+    data = folder.prepare(data)
+    with folder.locked(data), bind(host, port) as listening:
+        uvloop.run(run(listening))
+
+
+def create_key(settings: Settings, *, data: Path, workspace: str = keys.DEFAULT_WORKSPACE) -> str:
+    async def create() -> str:
+        store = await open_store(folder.prepare(data), settings.database)
+        try:
+            return await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, workspace))
+        finally:
+            await store.close()
+
+    return asyncio.run(create())
+
+
+@asynccontextmanager
+async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -> AsyncIterator[Core]:
+    async with AsyncExitStack() as stack:
+        models = Models(settings, os.environ, own_address=address)
+        stack.push_async_callback(models.aclose)
+        sealer, blobs = Sealer.load(data, os.environ), Blobs(data / "blobs")
+        store = await open_store(data, settings.database)
+        stack.push_async_callback(store.close)
+        hands = Hands(store, settings, data, mounts=[])
+        await hands.start()
+        stack.push_async_callback(hands.close)
+        brains = Brains(Parts(store, blobs, models, settings.retries, toolsets=[hands]))
+        dispatcher = Dispatcher(store, [brains.job, *cleanup_jobs(store, blobs, hands)])
+        await stack.enter_async_context(dispatcher.running())
+        yield Core(store, blobs, models, sealer, await _keyring(store), busy=lambda: dispatcher.busy)
+
+
+async def _keyring(store: Store) -> Keyring:
+    workspace_id = await store.write(ANY_WORKSPACE, lambda tx: keys.workspace_named(tx, keys.DEFAULT_WORKSPACE))
+    if key := os.environ.get("CORRAL_API_KEY", "").strip():
+        return Keyring(store, {key: workspace_id})
+    if not await store.read(workspace_id, keys.exist):
+        key = await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, keys.DEFAULT_WORKSPACE))
+        print(f"Your API key, shown only this once:\n\n    CORRAL_API_KEY={key}\n", file=sys.stderr, flush=True)
+    return Keyring(store, {})
+
+
+async def _warm(models: Models) -> None:
+    await models.warm()
+    gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
+
+
+async def _stop_when_idle(listener: Listener, api: Api, core: Core, seconds: float) -> None:
+    last_work = time.monotonic()
+    while min(api.quiet_seconds, time.monotonic() - last_work) < seconds:
+        await asyncio.sleep(min(1, seconds / 4))
+        if core.busy():
+            last_work = time.monotonic()
+    listener.stop()
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            # A rich traceback would print local variables, and some of those hold secrets.
+            structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )

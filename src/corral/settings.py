@@ -1,0 +1,36 @@
+"""Reads corral.toml. Each package declares its own part of it."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import StringConstraints, ValidationError
+
+from corral.brain.settings import BrainSettings
+from corral.domain.errors import Misconfigured
+from corral.domain.wire import explain
+from corral.egress.settings import EgressSettings
+from corral.models.settings import ModelSettings
+from corral.sandbox.settings import SandboxSettings
+
+
+class Settings(ModelSettings, SandboxSettings, BrainSettings, EgressSettings):
+    database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
+    """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""
+
+
+def load(config: Path | None, **overrides: Any) -> Settings:
+    if database := os.environ.get("CORRAL_DATABASE"):
+        overrides = {"database": database, **overrides}
+    try:
+        written = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+        return Settings.model_validate(written | overrides)
+    except OSError as error:
+        raise Misconfigured(f"Cannot read {config}: {error.strerror}.") from None
+    except ValidationError as error:
+        raise Misconfigured(f"{config or 'Settings'}: {explain(error.errors())}") from None
+    except UnicodeError:
+        raise Misconfigured(f"{config} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Misconfigured(f"{config} is not valid TOML: {error}") from None

@@ -1,0 +1,64 @@
+"""Authenticated encryption under the server's sealing key."""
+
+import base64
+import hashlib
+import os
+import secrets
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from corral.blobs.folder import sync_folder
+from corral.domain.errors import Misconfigured
+
+VARIABLE = "CORRAL_SEALING_KEY"
+FILE = "sealing.key"
+
+_KEY_BYTES, _ID_BYTES, _NONCE_BYTES = 32, 4, 12
+
+
+class Sealer:
+    """The first key seals. All of them open, so that a key can be replaced."""
+
+    def __init__(self, keys: Sequence[bytes]) -> None:
+        self._ciphers = {hashlib.sha256(key).digest()[:_ID_BYTES]: AESGCM(key) for key in keys}
+
+    @classmethod
+    def load(cls, data: Path, environ: Mapping[str, str]) -> Self:
+        path = data / FILE
+        if not environ.get(VARIABLE) and not path.exists():
+            _create(path)
+        source, text = (VARIABLE, environ[VARIABLE]) if environ.get(VARIABLE) else (path, path.read_text("latin-1"))
+        with suppress(ValueError):
+            keys = [base64.b64decode(word, validate=True) for word in text.replace(",", " ").split()]
+            if keys and all(len(key) == _KEY_BYTES for key in keys):
+                return cls(keys)
+        raise Misconfigured(f"{source} must hold {_KEY_BYTES} bytes in base64, as `openssl rand -base64 32` prints.")
+
+    def seal(self, plain: bytes, purpose: str) -> bytes:
+        """The result opens only for the same `purpose`, so it is of no use when copied to another row."""
+        key_id, cipher = next(iter(self._ciphers.items()))
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        return key_id + nonce + cipher.encrypt(nonce, plain, purpose.encode())
+
+    def open(self, sealed: bytes, purpose: str) -> bytes:
+        key_id, nonce = sealed[:_ID_BYTES], sealed[_ID_BYTES : _ID_BYTES + _NONCE_BYTES]
+        try:
+            return self._ciphers[key_id].decrypt(nonce, sealed[_ID_BYTES + _NONCE_BYTES :], purpose.encode())
+        except (KeyError, InvalidTag):
+            raise Misconfigured("This data was sealed with a key that the server no longer has.") from None
+
+
+def _create(path: Path) -> None:
+    """Linking makes the file appear whole, and never over a key that another process has just made."""
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
+        draft.write(base64.b64encode(secrets.token_bytes(_KEY_BYTES)) + b"\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+        os.link(draft.name, path)
+    sync_folder(path.parent)
