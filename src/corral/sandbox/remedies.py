@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 INSTALL = "Install bubblewrap 0.8 or later: `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
-LAST_RESORT = "To run with no isolation at all, pass `--sandbox unsafe-host`."
+LAST_RESORT = 'For no isolation at all, set `sandbox = "unsafe-host"` in corral.toml, or use `serve --sandbox`.'
 
 _APPARMOR = (
     "AppArmor restricts user namespaces on this host. As root, put `abi <abi/4.0>, include <tunables/global> "

@@ -75,7 +75,8 @@ class Bash:
             )
         elif request["expects_shell"]:
             preface = f"This is a new shell in {directory}. Files are kept, but variables and processes were lost."
-        shell = Shell(self._loop, self._config["scratch"], directory, self._config["caps"])
+        family = shell.family if shell else os.urandom(8).hex()
+        shell = Shell(self._loop, self._config["scratch"], directory, family, self._config["caps"])
         self._shells[request["thread"]] = shell
         return shell, preface
 

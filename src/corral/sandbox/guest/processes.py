@@ -5,8 +5,9 @@ import signal
 import sys
 from contextlib import suppress
 
-MARK = "CORRAL_CALL"
-"""Names the call in each command's environment, which even a daemon keeps."""
+# Variables that say where a process came from. Even a daemon keeps its environment.
+CALL = "CORRAL_CALL"
+FAMILY = "CORRAL_SHELL"
 
 _MOST_SWEEPS = 100
 
@@ -46,9 +47,19 @@ def kill_command(shell: int, call: str, older: set[int]) -> None:
         send(pid)
 
 
+def kill_family(family: str) -> None:
+    for pid in pids():
+        if _marked(pid, FAMILY, family):
+            send(pid)
+
+
 def _belongs(pid: int, shell: int, call: str, known: set[int]) -> bool:
     if not (stat := read(pid, "stat")):
         return False
     parent, _, session = map(int, stat.rpartition(b")")[2].split()[1:4])
     orphan_of_shell = parent == 1 and session == shell
-    return parent in known or orphan_of_shell or f"{MARK}={call}".encode() in read(pid, "environ").split(b"\0")
+    return parent in known or orphan_of_shell or _marked(pid, CALL, call)
+
+
+def _marked(pid: int, name: str, value: str) -> bool:
+    return f"{name}={value}".encode() in read(pid, "environ").split(b"\0")

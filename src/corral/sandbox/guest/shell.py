@@ -12,7 +12,7 @@ from .config import Caps
 from .loop import Loop
 from .output import Output
 
-# The shell reads a call's id from stdin and writes its status and directory to stdout. The command sees neither.
+# The shell reads a call's id from stdin and reports its status and directory. The command sees neither pipe.
 # This is run as one line, so that bash numbers the lines of each command from 1. `for` absorbs a stray `break`.
 _DRIVER = """
 __corral={stem};
@@ -20,16 +20,21 @@ trap '{{ builtin printf %s "$PWD" >| "$__corral.last"; }} 2>/dev/null' EXIT;
 while IFS= builtin read -r {mark}; do
   builtin export {mark};
   IFS= builtin read -rd '' __corral_command < "$__corral.command";
-  for __corral_once in 1; do builtin eval -- "$__corral_command" < /dev/null >| "$__corral.output" 2>&1; done;
-  builtin printf '%d %s\\0' "$?" "${{PWD-}}";
+  for __corral_once in 1; do
+    builtin eval -- "$__corral_command" < /dev/null >| "$__corral.output" 2>&1 {report}>&-;
+  done;
+  builtin printf '%d %s\\0' "$?" "${{PWD-}}" >&{report};
 done
 """
+_REPORT_FD = 250  # Clear of the numbers that scripts and bash itself favour.
 _CHUNK = 65536
 _LARGEST_PIPE = 1 << 20
 
 
 class Shell:
-    def __init__(self, loop: Loop, scratch: str, directory: str, caps: Caps | None) -> None:
+    def __init__(self, loop: Loop, scratch: str, directory: str, family: str, caps: Caps | None) -> None:
+        """`family` marks the processes of this shell, and of the thread's earlier shells."""
+        self.family = family
         self.directory = directory
         self.alive = True
         self._loop = loop
@@ -37,16 +42,16 @@ class Shell:
         self._command: _Command | None = None
         self._report = b""
         stdin, self._orders = os.pipe()
-        self._reports, stdout = os.pipe()
+        # Its other end stays open here too. Otherwise `exec program` would leave the loop spinning on an ended pipe.
+        self._reports, self._reporter = os.pipe()
         try:
-            self._pid = loop.fork(lambda: self._become_bash(stdin, stdout, caps), self._exited)
+            self._pid = loop.fork(lambda: self._become_bash(stdin, caps), self._exited)
         except OSError:
-            os.close(self._orders)
-            os.close(self._reports)
+            for fd in (self._orders, self._reports, self._reporter):
+                os.close(fd)
             raise
         finally:
             os.close(stdin)
-            os.close(stdout)
         loop.watch(self._reports, self._read_report)
 
     @property
@@ -69,26 +74,28 @@ class Shell:
             processes.kill_command(self._pid, self._command.call, self._command.older)
 
     def kill(self) -> None:
-        """Kills the shell and its background jobs."""
+        """Kills the shell and every job of its family."""
         if self.alive:
             self.kill_command()
             self.alive = False
             processes.send(-self._pid)
+        processes.kill_family(self.family)
 
-    def _become_bash(self, stdin: int, stdout: int, caps: Caps | None) -> None:
+    def _become_bash(self, stdin: int, caps: Caps | None) -> None:
         os.setsid()  # With no terminal, a password prompt or an editor fails at once.
         os.chdir(self.directory)
         os.dup2(stdin, 0)
-        os.dup2(stdout, 1)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.set_inheritable(os.dup2(self._reporter, _REPORT_FD), True)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.dup2(1, 2)
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, signal.SIG_DFL)
-        driver = _DRIVER.format(stem=shlex.quote(self._stem), mark=processes.MARK)
+        driver = _DRIVER.format(stem=shlex.quote(self._stem), mark=processes.CALL, report=_REPORT_FD)
         if caps:
             _confine(caps)
             driver = f"echo 1000 > /proc/self/oom_score_adj; {driver}"  # A host short of memory spares the server.
         argv = ["bash", "--noprofile", "--norc", "-c", driver.replace("\n", " ")]
-        os.execvpe("bash", argv, {**os.environ, "PWD": self.directory})
+        os.execvpe("bash", argv, {**os.environ, "PWD": self.directory, processes.FAMILY: self.family})
 
     def _read_report(self) -> None:
         self._report += os.read(self._reports, _CHUNK)
@@ -103,6 +110,7 @@ class Shell:
         self.alive = False
         self._loop.close(self._reports)
         os.close(self._orders)
+        os.close(self._reporter)
         with suppress(OSError), open(os.open(f"{self._stem}.last", os.O_NONBLOCK), "rb") as last:
             self.directory = os.fsdecode(last.read(_CHUNK) or self.directory)
         for suffix in ("last", "command"):

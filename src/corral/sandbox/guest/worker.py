@@ -15,14 +15,13 @@ class Worker:
         self._loop, self._finish = loop, finish
         self._received = bytearray()
         self._timed_out, self._seconds = False, seconds
-        self._pipe, sink = os.pipe()
+        self._pipe, self._sink = os.pipe()
         try:
-            self._pid = loop.fork(lambda: _work(work, sink), self._exited)
+            self._pid = loop.fork(lambda: _work(work, self._sink), self._exited)
         except OSError:
             os.close(self._pipe)
+            os.close(self._sink)
             raise
-        finally:
-            os.close(sink)
         loop.watch(self._pipe, self._read)
         loop.after(seconds, self._time_out)
 
@@ -34,6 +33,7 @@ class Worker:
         os.kill(self._pid, signal.SIGKILL)
 
     def _exited(self, code: int) -> None:
+        os.close(self._sink)
         while data := os.read(self._pipe, 65536):
             self._received += data
         self._loop.close(self._pipe)
