@@ -75,6 +75,7 @@ class Peer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _PeerHandler)
         self.url, self.routes, self.seen = f"http://127.0.0.1:{self.server_port}", {}, []
+        self.hang_ups = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
 
@@ -82,6 +83,9 @@ class _PeerHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "null")
         self.server.seen.append(path := self.path.partition("?")[0])
+        if self.server.hang_ups:
+            self.server.hang_ups -= 1
+            return
         match self.server.routes.get(path, (404, {"error": "not found"})):
             case list(frames):
                 lines = (frame if isinstance(frame, str) else json.dumps(frame) for frame in frames)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from corral.domain.messages import Tokens, ToolCall, ToolResult
+from corral.domain.messages import Text, Tokens, ToolCall, ToolResult
 from corral.models import ModelError
 from tests.models.support import assistant, user
 
@@ -108,4 +108,13 @@ async def test_the_phase_of_a_message_goes_back_with_it(ask_peer, peer):
     ]
     ask = ask_peer("openai-responses", frames)
     await ask(user("Go"), assistant(*(await ask()).parts), user("And?"))
-    assert peer.body["input"][1:-1] == [{"role": "assistant", "content": "Looking.", "phase": "commentary"}]
+    assert peer.body["input"][1:-1] == [
+        {"type": "message", "role": "assistant", "content": "Looking.", "phase": "commentary"}
+    ]
+
+
+async def test_a_connection_that_closes_before_any_answer_is_replaced_once(ask_peer, peer):
+    ask, peer.hang_ups = ask_peer("openai", [chunk("stop", content="Hi")]), 3
+    with pytest.raises(ModelError, match="hung up"):
+        await ask()
+    assert (await ask()).parts == (Text("Hi"),)

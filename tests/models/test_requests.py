@@ -1,5 +1,6 @@
 """What goes out, on each protocol."""
 
+import copy
 import json
 from collections.abc import Iterable
 from functools import cache
@@ -15,7 +16,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 from typing_extensions import get_type_hints, is_typeddict
 
 from corral.domain.messages import Media, Message, Text, Thinking, ToolCall, ToolResult, ToolSpec
-from corral.models.history import tidy
+from corral.models.history import History
 from corral.models.tools import portable
 from corral.testing import Call, Thought
 from tests.models.support import Asker, assistant, pdf, picture, user
@@ -98,9 +99,19 @@ async def test_no_history_is_refused(ask, provider, history):
 
 @given(histories, histories)
 def test_more_messages_leave_the_earlier_turns_alone(history, more):
-    # The user's last turn is still open, and so is a reply that nothing has answered yet.
-    before = tidy([*history, user("Go on")], None)[:-1]
-    assert tidy([*history, user("Go on"), *more], None)[: len(before)] == before
+    before = History("here").advance([*history, user("Go on")])[:-1]
+    assert History("here").advance([*history, user("Go on"), *more])[: len(before)] == before
+
+
+@settings(max_examples=15)
+@given(histories, histories)
+async def test_a_thread_sends_the_same_bytes_step_by_step_as_after_a_restart(ask, provider, history, rewound):
+    async def body(messages):
+        await ask(*messages, cache_marks=True)
+        return json.dumps(provider.requests[-1].body)
+
+    steps = [*(history[:end] for end in range(1, len(history) + 1)), history[:1] + rewound]
+    assert [await body(step) for step in steps] == [await body(copy.deepcopy(step)) for step in steps]
 
 
 async def test_results_come_first_and_none_is_missing_blank_or_lost(ask, provider):

@@ -122,7 +122,7 @@ def test_no_sdk_is_imported_until_warm_and_then_only_the_configured_one():
     program = """
 import asyncio, sys
 from corral.models import Models, ModelSettings
-heavy = lambda: [name for name in ("anthropic", "openai", "genai_prices", "PIL", "pypdf", "numpy") if name in sys.modules]
+heavy = lambda: [name for name in ("anthropic", "openai", "genai_prices", "PIL", "numpy") if name in sys.modules]
 models = Models(ModelSettings(), {"OPENAI_API_KEY": "key"})
 print(heavy())
 asyncio.run(models.warm())

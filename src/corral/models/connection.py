@@ -83,13 +83,7 @@ class Connection:
     async def _pump(self, post: Post, reader: Reader, silence_seconds: float) -> None:
         now = asyncio.get_running_loop().time
         async with asyncio.timeout(silence_seconds) as watchdog:
-            response = await self._sdk.post(
-                post.path,
-                cast_to=httpx2.Response,
-                content=dumps(post.body),
-                options={"headers": post.headers},
-                stream=True,
-            )
+            response = await self._open(post)
             async with aclosing(response):
                 if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
                     raise self._not_an_api("an event stream")
@@ -99,6 +93,22 @@ class Connection:
                     watchdog.reschedule(
                         now() + (min(silence_seconds, _LINGER_SECONDS) if reader.done else silence_seconds)
                     )
+
+    async def _open(self, post: Post) -> httpx2.Response:
+        content = dumps(post.body)
+
+        async def send() -> httpx2.Response:
+            return await self._sdk.post(
+                post.path, cast_to=httpx2.Response, content=content, options={"headers": post.headers}, stream=True
+            )
+
+        try:
+            return await send()
+        except self._sdk_error as error:
+            # A server can close a kept connection just as it is used again. llama.cpp does after every stream.
+            if not isinstance(error.__cause__, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError):
+                raise
+        return await send()
 
     def _feed(self, reader: Reader, data: str) -> None:
         if not data or data == "[DONE]":

@@ -1,17 +1,22 @@
 """Turns any list of messages into a conversation that every provider accepts.
 
 The result starts and ends with the user, and the roles alternate. No text is blank. Every call has a unique id and
-exactly one result, at the start of the next turn. More messages change nothing before the last turn.
+exactly one result, at the start of the next turn. More messages change nothing before the last reply.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from operator import is_
 from typing import Literal
 
+from orjson import Fragment
+
+from corral.domain.json import dumps
 from corral.domain.messages import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
 from corral.models.tools import alias, identifier
 
 _LONGEST_ID = 40
+_BYTES_PER_MESSAGE = 600
 _NO_OUTPUT = (Text("(no output)"),)
 _NO_RESULT = (Text("No result was recorded for this call."),)
 _CONTINUE = Text("Continue.")
@@ -19,83 +24,91 @@ _CONTINUE = Text("Continue.")
 
 @dataclass(slots=True)
 class Turn:
+    """Its parts never change, so what it was encoded as holds for every later request."""
+
     role: Literal["user", "assistant"]
     parts: list[Part]
+    media: Sequence[Media] = ()
+    """In order, with those inside results."""
+    encoded: list[Fragment] | None = field(default=None, compare=False)
 
 
-def tidy(messages: Iterable[Message], origin: str | None) -> list[Turn]:
-    """Keeps the thinking that came from `origin`, and no other."""
-    conversation = _Conversation()
-    for message in messages:
-        if message.role == "assistant":
-            conversation.add_reply(message.parts, origin)
-        else:
-            conversation.add_input(message)
-    conversation.end_input()
-    return conversation.turns
+class History:
+    """A fold over messages. It keeps the thinking that came from `origin`, and no other."""
 
+    def __init__(self, origin: str) -> None:
+        self.size = 0
+        """Roughly, the bytes that it keeps alive."""
+        self._origin = origin
+        self._messages: list[Message] = []
+        self._turns: list[Turn] = []
+        self._ids: set[str] = set()
+        self._open: dict[str, list[str]] = {}
+        """The ids under which unanswered calls are sent, by their ids in the messages."""
+        self._results: list[Part] = []
+        self._input: list[Part] = []
 
-class _Conversation:
-    def __init__(self) -> None:
-        self.turns: list[Turn] = []
-        self.ids: set[str] = set()
-        self.open: dict[str, list[str]] = {}
-        """The ids under which unanswered calls are sent, by their ids in the history."""
-        self.results: list[Part] = []
-        self.input: list[Part] = []
+    def leads_to(self, messages: Sequence[Message]) -> bool:
+        return len(messages) >= len(self._messages) and all(map(is_, messages, self._messages))
 
-    def add_reply(self, parts: tuple[Part, ...], origin: str | None) -> None:
+    def advance(self, messages: Sequence[Message]) -> list[Turn]:
+        """Takes in those of `messages` that it has not seen, and returns the whole conversation."""
+        for message in messages[len(self._messages) :]:
+            self._messages.append(message)
+            self.size += _BYTES_PER_MESSAGE + 2 * len(dumps(message))
+            if message.role == "assistant":
+                self._add_reply(message.parts)
+            else:
+                self._add_input(message)
+        return [*self._turns, self._user_turn()]
+
+    def _add_reply(self, parts: tuple[Part, ...]) -> None:
         kept = [
             part
             for part in parts
             if isinstance(part, ToolCall)
             or (isinstance(part, Text) and _has_words(part))
-            or (isinstance(part, Thinking) and part.origin == origin)
+            or (isinstance(part, Thinking) and part.origin == self._origin)
         ]
         while kept and isinstance(kept[-1], Thinking):  # Providers refuse reasoning that leads to nothing.
             kept.pop()
         if not kept:
             return
-        if self.results or self.input or self.open or not self.turns:
-            self.end_input()
-            self.turns.append(Turn("assistant", []))
-        self.turns[-1].parts += [self._call(part) if isinstance(part, ToolCall) else part for part in kept]
+        if self._results or self._input or self._open or not self._turns:
+            self._turns += [self._user_turn(), Turn("assistant", [])]
+            self._results, self._input, self._open = [], [], {}
+        said = [self._call(part) if isinstance(part, ToolCall) else part for part in kept]
+        self._turns[-1] = Turn("assistant", [*self._turns[-1].parts, *said])
 
-    def add_input(self, message: Message) -> None:
+    def _add_input(self, message: Message) -> None:
         for part in message.parts:
             if isinstance(part, ToolResult):
                 self._result(part)
             elif isinstance(part, Media):
-                self.input.append(part)
+                self._input.append(part)
             elif isinstance(part, Text) and _has_words(part):
-                self.input.append(Text(f"<system>\n{part.text}\n</system>") if message.role == "system" else part)
+                self._input.append(Text(f"<system>\n{part.text}\n</system>") if message.role == "system" else part)
 
-    def end_input(self) -> None:
-        if self.open:
-            self.results += [ToolResult(sent, _NO_RESULT, True) for ids in self.open.values() for sent in ids]
-            self.open = {}
-        self.turns.append(Turn("user", self.results + self.input or [_CONTINUE]))
-        self.results, self.input = [], []
+    def _user_turn(self) -> Turn:
+        missing = [ToolResult(sent, _NO_RESULT, is_error=True) for ids in self._open.values() for sent in ids]
+        parts = [*self._results, *missing, *self._input] or [_CONTINUE]
+        items = (item for part in parts for item in (part.content if isinstance(part, ToolResult) else (part,)))
+        return Turn("user", parts, [item for item in items if isinstance(item, Media)])
 
     def _call(self, call: ToolCall) -> ToolCall:
         sent = identifier(call.id, _LONGEST_ID)
-        while sent in self.ids:
-            sent = identifier(f"{call.id}.{len(self.ids)}.{sent}", _LONGEST_ID)
-        self.ids.add(sent)
-        self.open.setdefault(call.id, []).append(sent)
-        name = alias(call.name)
-        return call if sent == call.id and name == call.name else replace(call, id=sent, name=name)
+        while sent in self._ids:
+            sent = identifier(f"{sent}.{len(self._ids)}", _LONGEST_ID)
+        self._ids.add(sent)
+        self._open.setdefault(call.id, []).append(sent)
+        return replace(call, id=sent, name=alias(call.name))
 
     def _result(self, result: ToolResult) -> None:
-        content = tuple([part for part in result.content if isinstance(part, Media) or _has_words(part)]) or _NO_OUTPUT
-        if waiting := self.open.pop(result.call_id, None):
-            sent = waiting.pop(0)
-            if waiting:
-                self.open[result.call_id] = waiting
-            unchanged = sent == result.call_id and content == result.content
-            self.results.append(result if unchanged else ToolResult(sent, content, result.is_error))
+        content = tuple(part for part in result.content if isinstance(part, Media) or _has_words(part)) or _NO_OUTPUT
+        if waiting := self._open.get(result.call_id):
+            self._results.append(ToolResult(waiting.pop(0), content, result.is_error))
         else:
-            self.input += [Text(f"The result of the earlier call {result.call_id}:"), *content]
+            self._input += [Text(f"The result of the earlier call {result.call_id}:"), *content]
 
 
 def _has_words(part: Text) -> bool:

@@ -1,13 +1,19 @@
 """A request made fit for any provider. Protocols only translate it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from orjson import Fragment
+
+from corral.domain.json import JsonObject, dumps
 from corral.domain.messages import ToolSpec
 from corral.models.exchange import ModelRequest
-from corral.models.history import Turn, tidy
+from corral.models.history import History, Turn
+from corral.models.lru import Lru
 from corral.models.media import Attachment, MediaFitter
 from corral.models.tools import alias, portable
+
+_CACHED_HISTORY_BYTES = 32 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +30,33 @@ class Prompt:
     attachments: Mapping[str, Attachment]
     """By digest, for each `Media` part in `turns`."""
 
+    def encode(self, turns: list[Turn], translate: Callable[[Turn, "Prompt"], Iterable[JsonObject]]) -> list[Fragment]:
+        """Each turn is translated once. Doing it again at every step would cost more than sending the request."""
+        encoded: list[Fragment] = []
+        for turn in turns:
+            if turn.encoded is None:
+                # The copy lets go of orjson's buffer, which is larger than its contents.
+                turn.encoded = [Fragment(bytes(memoryview(dumps(item)))) for item in translate(turn, self)]
+            encoded += turn.encoded
+        return encoded
 
-async def build(request: ModelRequest, model: str, origin: str, media: MediaFitter) -> Prompt:
-    tools: dict[str, ToolSpec] = {}
-    for tool in request.tools:
-        tools.setdefault(alias(tool.name), tool)
-    turns = tidy(request.messages, origin)
-    attachments = await media.fit(turns, request)
-    real_names = {name: tool.name for name, tool in tools.items()}
-    return Prompt(request, model, origin, [portable(tool) for tool in tools.values()], real_names, turns, attachments)
+
+class Prompts:
+    """Builds prompts, and remembers the work done for recent threads. What it remembers never changes a result."""
+
+    def __init__(self) -> None:
+        self._histories = Lru[History](_CACHED_HISTORY_BYTES)
+        self._media = MediaFitter()
+
+    async def build(self, request: ModelRequest, model: str, origin: str) -> Prompt:
+        history = self._histories.get(key := (request.cache_key, origin))
+        if history is None or not history.leads_to(request.messages):
+            history = History(origin)
+        turns = history.advance(request.messages)
+        self._histories.put(key, history, history.size)
+        turns, attachments = await self._media.fit(turns, request)
+        tools: dict[str, ToolSpec] = {}
+        for tool in request.tools:
+            tools.setdefault(alias(tool.name), tool)
+        real_names = {name: tool.name for name, tool in tools.items()}
+        return Prompt(request, model, origin, list(map(portable, tools.values())), real_names, turns, attachments)

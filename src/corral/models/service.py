@@ -16,8 +16,7 @@ from corral.models.draft import Draft
 from corral.models.exchange import ModelError, ModelRequest, Progress, Reply
 from corral.models.local.process import LocalModel, admit
 from corral.models.lru import Lru
-from corral.models.media import MediaFitter
-from corral.models.prompt import build
+from corral.models.prompt import Prompts
 from corral.models.protocols import chat, messages, responses
 from corral.models.providers import Provider, find_providers
 from corral.models.routing import Route, default_model, find_route
@@ -43,7 +42,7 @@ class Models:
         self._connections: dict[Provider, Connection] = {}
         self._connecting = asyncio.Lock()
         self._local: dict[str, LocalModel] = {}
-        self._media = MediaFitter()
+        self._prompts = Prompts()
 
     def check(self, config: ModelConfig) -> None:
         """Raises Invalid unless a provider serves this model with these options."""
@@ -86,7 +85,7 @@ class Models:
     async def _ask(self, request: ModelRequest, progress: Progress) -> Reply:
         route, name, connection = await self._reach(request.config.id)
         profile, protocol = request.profile, connection.provider.protocol
-        prompt = await build(request, name, f"{protocol}:{route.provider}/{name}", self._media)
+        prompt = await self._prompts.build(request, name, f"{protocol}:{route.provider}/{name}")
         if profile.truncates:
             await asyncio.to_thread(truncation.check_before, prompt)
         adapter, draft = _ADAPTERS[protocol], Draft(prompt, progress)

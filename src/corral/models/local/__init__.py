@@ -4,7 +4,12 @@ from corral.models.local.weights import obtain
 from corral.models.routing import configured_route
 from corral.models.settings import ModelSettings
 
-__all__ = ["prepare"]
+__all__ = ["is_local", "prepare"]
+
+
+def is_local(model_id: str, settings: ModelSettings) -> bool:
+    route = configured_route(model_id, settings)
+    return route is not None and route.provider == "local"
 
 
 def prepare(model_id: str, settings: ModelSettings) -> None:

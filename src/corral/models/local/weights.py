@@ -37,7 +37,7 @@ def require_extra() -> None:
     if missing := [module for module in _EXTRA if find_spec(module) is None]:
         raise Misconfigured(
             f"Local models need Corral's `local` extra ({', '.join(missing)} missing). "
-            "In a checkout, run `uv sync --extra local` or `pip install '.[local]'`."
+            "In a checkout, run `bin/setup local`, or `pip install '.[local]'` for an installed Corral."
         )
 
 

@@ -1,11 +1,11 @@
 """Decides what becomes of each image and PDF in a conversation."""
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from corral.domain.errors import NotFound
-from corral.domain.messages import Media, Text, ToolResult
+from corral.domain.messages import Media, Part, Text, ToolResult
 from corral.models.exchange import ModelRequest
 from corral.models.history import Turn
 from corral.models.lru import Lru
@@ -25,10 +25,10 @@ class MediaFitter:
         self._shares = Lru[float](_CACHED_SHARES)
         self._decoders = asyncio.Semaphore(2)
 
-    async def fit(self, turns: list[Turn], request: ModelRequest) -> dict[str, Attachment]:
-        """Puts text in place of the media that cannot be sent, and returns the rest by digest."""
-        if not (media := _media_in(turns)):
-            return {}
+    async def fit(self, turns: list[Turn], request: ModelRequest) -> tuple[list[Turn], dict[str, Attachment]]:
+        """The turns with text in place of the media that cannot be sent, and the rest of the media by digest."""
+        if not (media := [item for turn in turns for item in turn.media]):
+            return turns, {}
         first = _first_kept([1] * len(media), request.profile.max_attachments)
         first += _first_kept([await self._share(item, request) for item in media[first:]], 1)
         attachments: dict[str, Attachment] = {}
@@ -42,8 +42,8 @@ class MediaFitter:
                     parts.append(Text(f"[The text of {_label(item)}, a PDF]\n{fitted}"))
                 case Unusable():
                     parts.append(_note(item, str(fitted)))
-        _substitute(turns, parts)
-        return attachments
+        remaining = iter(parts)
+        return [_substitute(turn, remaining) if turn.media else turn for turn in turns], attachments
 
     async def _share(self, item: Media, request: ModelRequest) -> float:
         """How much of a request's allowance it takes. This outlasts its bytes, which a dropped item does not need."""
@@ -96,27 +96,16 @@ def _first_kept(weights: Sequence[float], limit: float) -> int:
     return first
 
 
-def _media_in(turns: list[Turn]) -> list[Media]:
-    return [
-        item
-        for turn in turns
-        if turn.role == "user"
-        for part in turn.parts
-        for item in (part.content if isinstance(part, ToolResult) else (part,))
-        if isinstance(item, Media)
-    ]
-
-
-def _substitute(turns: list[Turn], parts: list[Text | Media]) -> None:
-    """`parts` has an entry for each item of `_media_in(turns)`."""
-    remaining = iter(parts)
-    for turn in turns:
-        for index, part in enumerate(turn.parts):
-            if isinstance(part, Media):
-                turn.parts[index] = next(remaining)
-            elif isinstance(part, ToolResult) and any(isinstance(item, Media) for item in part.content):
-                content = tuple(next(remaining) if isinstance(item, Media) else item for item in part.content)
-                turn.parts[index] = replace(part, content=content)
+def _substitute(turn: Turn, stand_ins: Iterator[Text | Media]) -> Turn:
+    """Takes one of `stand_ins` for each item of the turn's media."""
+    parts: list[Part] = []
+    for part in turn.parts:
+        if isinstance(part, ToolResult):
+            content = tuple(next(stand_ins) if isinstance(item, Media) else item for item in part.content)
+            parts.append(replace(part, content=content))
+        else:
+            parts.append(next(stand_ins) if isinstance(part, Media) else part)
+    return Turn(turn.role, parts)
 
 
 def _label(item: Media) -> str:

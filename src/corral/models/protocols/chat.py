@@ -1,12 +1,13 @@
 """OpenAI's Chat Completions, which Ollama, vLLM, llama.cpp and most gateways speak as well."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from corral.domain import json
 from corral.domain.json import JsonObject
 from corral.domain.messages import Media, Part, Text, Thinking, ToolCall, ToolResult
 from corral.models.draft import Draft, OpenCall
 from corral.models.failures import StreamError
+from corral.models.history import Turn
 from corral.models.media.attachment import PDF
 from corral.models.prompt import Prompt
 from corral.models.protocols import Adapter, Post, given
@@ -17,9 +18,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 def write(prompt: Prompt) -> Post:
     request = prompt.request
-    messages: list[JsonObject] = [{"role": "system", "content": request.system}] if request.system.strip() else []
-    for turn in prompt.turns:
-        messages += [_assistant(turn.parts)] if turn.role == "assistant" else _user(turn.parts, prompt)
+    system = [{"role": "system", "content": request.system}] if request.system.strip() else []
     tools = [
         {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.input_schema}}
         for t in prompt.tools
@@ -29,9 +28,13 @@ def write(prompt: Prompt) -> Post:
         stream_options={"include_usage": True},
         reasoning_effort=request.config.effort and request.config.effort.type,
         tools=tools or None,
-        messages=messages,
+        messages=[*system, *prompt.encode(prompt.turns, _messages)],
     )
     return Post("/chat/completions", body)
+
+
+def _messages(turn: Turn, prompt: Prompt) -> Iterable[JsonObject]:
+    return [_assistant(turn.parts)] if turn.role == "assistant" else _user(turn.parts, prompt)
 
 
 def _assistant(parts: list[Part]) -> JsonObject:
@@ -59,7 +62,7 @@ def _user(parts: list[Part], prompt: Prompt) -> Iterator[JsonObject]:
         if isinstance(part, ToolResult):
             yield {"role": "tool", "tool_call_id": part.call_id, "content": result_text(part)}
             # A tool message holds only text.
-            if prompt.attachments and (media := [item for item in part.content if isinstance(item, Media)]):
+            if media := [item for item in part.content if isinstance(item, Media)]:
                 content += [Text(f"Attached to the result of {part.call_id}:"), *media]
         elif isinstance(part, Text | Media):
             content.append(part)

@@ -6,6 +6,7 @@ from corral.domain.messages import Media, Part, Text, Tokens, ToolCall, ToolResu
 from corral.models.draft import Draft, OpenCall, count
 from corral.models.exchange import Stop
 from corral.models.failures import StreamError
+from corral.models.history import Turn
 from corral.models.media.attachment import PDF
 from corral.models.prompt import Prompt
 from corral.models.protocols import Adapter, Post, given
@@ -20,12 +21,10 @@ def write(prompt: Prompt) -> Post:
     tools: list[JsonObject] = [
         {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema} for tool in prompt.tools
     ]
-    messages: list[JsonObject] = [
-        {"role": turn.role, "content": [_block(part, prompt) for part in turn.parts]} for turn in prompt.turns
-    ]
+    latest = [message for turn in prompt.turns[-3:] for message in _messages(turn, prompt)]
     if profile.cache_marks:
         # A mark finds an entry at most 20 blocks back, so the end of the previous request gets one as well.
-        for blocks in (system or tools, *(message["content"] for message in messages[-1:-4:-2])):
+        for blocks in (system or tools, *(message["content"] for message in latest[::2])):
             if blocks:
                 blocks[-1]["cache_control"] = {"type": "ephemeral"}
     betas = ["fast-mode-2026-02-01"] if config.speed == "fast" else []
@@ -44,9 +43,13 @@ def write(prompt: Prompt) -> Post:
         temperature=profile.temperature,
         tools=tools or None,
         system=system or None,
-        messages=messages,
+        messages=[*prompt.encode(prompt.turns[:-3], _messages), *latest],
     )
     return Post("/v1/messages", body, {"anthropic-beta": ",".join(betas)} if betas else {})
+
+
+def _messages(turn: Turn, prompt: Prompt) -> list[JsonObject]:
+    return [{"role": turn.role, "content": [_block(part, prompt) for part in turn.parts]}]
 
 
 def _block(part: Part, prompt: Prompt) -> JsonObject:

@@ -7,6 +7,7 @@ from corral.domain.json import JsonObject
 from corral.domain.messages import Media, Part, Text, Thinking, ToolCall, ToolResult
 from corral.models.draft import Draft, OpenCall
 from corral.models.failures import StreamError
+from corral.models.history import Turn
 from corral.models.media.attachment import PDF
 from corral.models.prompt import Prompt
 from corral.models.protocols import Adapter, Post, given
@@ -15,9 +16,6 @@ from corral.models.protocols.openai import PDF_NAME, options, result_text, token
 
 def write(prompt: Prompt) -> Post:
     request = prompt.request
-    items: list[JsonObject] = []
-    for turn in prompt.turns:
-        items += _assistant(turn.parts) if turn.role == "assistant" else _user(turn.parts, prompt)
     # Strict mode is the default here, and would make every optional argument required.
     tools = [
         {
@@ -36,9 +34,13 @@ def write(prompt: Prompt) -> Post:
         reasoning=request.config.effort and {"effort": request.config.effort.type},
         instructions=request.system if request.system.strip() else None,
         tools=tools or None,
-        input=items,
+        input=prompt.encode(prompt.turns, _items),
     )
     return Post("/responses", body)
+
+
+def _items(turn: Turn, prompt: Prompt) -> Iterator[JsonObject]:
+    return _assistant(turn.parts) if turn.role == "assistant" else _user(turn.parts, prompt)
 
 
 def _assistant(parts: list[Part]) -> Iterator[JsonObject]:
@@ -47,7 +49,7 @@ def _assistant(parts: list[Part]) -> Iterator[JsonObject]:
         if isinstance(part, ToolCall):
             yield {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": json.text(part.input)}
         elif isinstance(part, Text):
-            yield given(role="assistant", content=part.text, phase=phase)
+            yield given(type="message", role="assistant", content=part.text, phase=phase)
             phase = None
         elif isinstance(part, Thinking) and part.payload["type"] == "phase":
             phase = part.payload["phase"]
@@ -60,13 +62,13 @@ def _user(parts: list[Part], prompt: Prompt) -> Iterator[JsonObject]:
     for part in parts:
         if isinstance(part, ToolResult):
             text = result_text(part)
-            media = [item for item in part.content if isinstance(item, Media)] if prompt.attachments else []
+            media = [item for item in part.content if isinstance(item, Media)]
             output = [_block(Text(text), prompt), *(_block(item, prompt) for item in media)] if media else text
             yield {"type": "function_call_output", "call_id": part.call_id, "output": output}
         elif isinstance(part, Text | Media):
             content.append(_block(part, prompt))
     if content:
-        yield {"role": "user", "content": content}
+        yield {"type": "message", "role": "user", "content": content}
 
 
 def _block(part: Text | Media, prompt: Prompt) -> JsonObject:
