@@ -113,8 +113,9 @@ def test_stop_ends_the_turn_for_whoever_watches(cli, model):
     assert cli("run", "-c", plan("Back.")).stdout == "Back.\n"
 
 
-def test_rm_with_force_deletes_a_running_session(cli):
+def test_rm_with_force_deletes_a_running_session_with_a_queued_message(cli):
     session_id = cli.json("run", "-d", plan(Pause()))["session_id"]
+    cli("run", "-d", "-c", plan(Pause()))
     assert session_id[5:13] in cli("ls").stdout
     assert cli.json("rm", "-f") == {"session_id": session_id, "deleted": True}
     assert session_id[5:13] not in cli("ls", "--all").stdout

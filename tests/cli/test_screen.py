@@ -4,6 +4,7 @@ import os
 import signal
 
 from corral.testing import Call, Pause, plan
+from tests.support.terminal import eventually
 
 CTRL_C, CTRL_D = "\x03", "\x04"
 
@@ -27,6 +28,15 @@ def test_text_is_shown_as_it_arrives_and_ctrl_c_interrupts(cli):
         tty.type(CTRL_C)
         assert tty.exit_code() == 130 and "Stopped" in tty.text
     assert "Interrupted." in cli("log").stdout
+
+
+def test_ctrl_c_also_stops_a_message_that_was_queued(cli):
+    cli("run", "-d", plan(Pause()))
+    with cli.on_terminal("run", "-c", plan(Pause())) as tty:
+        events = f"/v1/sessions/{cli.json('ls')[0]['session_id']}/events?types[]=user.message"
+        eventually(lambda: len(cli.api("GET", events)["data"]) == 2)
+        tty.type(CTRL_C)
+        assert tty.exit_code() == 130 and "Stopped" in tty.text
 
 
 def test_a_second_ctrl_c_detaches(cli):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx2
@@ -15,7 +15,10 @@ import pexpect
 import pyte
 
 COMMAND = [sys.executable, "-m", "corral"]
-_NOT_INHERITED = ("CORRAL_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "XDG_", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES")
+_NOT_INHERITED = (
+    *("CORRAL_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "XDG_", "PYTHON"),
+    *("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"),
+)
 
 
 def clean_environment():
@@ -35,7 +38,7 @@ class Shell:
     """A working directory and an environment, whose commands share a background server."""
 
     cwd: Path
-    env: dict
+    env: dict = field(repr=False)
 
     @classmethod
     def under(cls, home, config):

@@ -1,9 +1,10 @@
 """Getting a local model ready here, where a person can see the progress, before the server needs it."""
 
 import importlib
-import importlib.util
 import os
+import re
 import subprocess
+from pathlib import Path
 
 from corral.cli import connection, places
 from corral.domain.errors import Misconfigured
@@ -11,18 +12,25 @@ from corral.domain.errors import Misconfigured
 
 def prepare(model: str) -> None:
     """Does nothing for other models, or for a server that is not the background one."""
-    if connection.remote() or model.partition("/")[0] != "local":
-        return
-    install_extra()
-    from corral import settings
-    from corral.models import local
+    config = places.config_file()
+    if not connection.remote() and _may_be_local(model, config):
+        from corral import settings
+        from corral.models import local
 
-    local.prepare(model, settings.load(places.config_file()))
+        loaded = settings.load(config)
+        if local.is_local(model, loaded):
+            install_extra()
+            local.prepare(model, loaded)
 
 
 def install_extra() -> None:
     """Only in a checkout, whose `bin/corral` names its setup script. Elsewhere the model says what to install."""
-    if (setup := os.environ.get("CORRAL_SETUP")) and not importlib.util.find_spec("xllamacpp"):
+    if setup := os.environ.get("CORRAL_SETUP"):
         if subprocess.run([setup, "local"]).returncode:
             raise Misconfigured(f"`{setup} local` could not install what a local model needs.")
         importlib.invalidate_caches()
+
+
+def _may_be_local(model: str, config: Path | None) -> bool:
+    """Spares other runs the half second that loading the settings takes."""
+    return model.startswith("local") or bool(config and re.search(rb"""["']local["']""", config.read_bytes()))

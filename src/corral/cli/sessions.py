@@ -24,7 +24,7 @@ INTERRUPT = {"type": "user.interrupt"}
 STOPS = ("session.status_idle", "session.status_terminated")
 
 _AT_WORK = ("running", "needs_input")
-_STOP_SECONDS = 60
+_STOP_ATTEMPTS, _STOP_SECONDS = 20, 2
 _STATUSES = {
     "end_turn": "done",
     "requires_action": "needs_input",
@@ -117,13 +117,14 @@ class Session:
         """Interrupts the agent and waits until it has stopped. Returns whether there was anything to stop."""
         if self.status not in _AT_WORK:
             return False
-        self.send(INTERRUPT)
-        deadline = time.monotonic() + _STOP_SECONDS
-        while self.refreshed().status in _AT_WORK:
-            if time.monotonic() > deadline:
-                raise CorralError(f"Session {self.handle} was interrupted, but is still at work.")
-            time.sleep(0.05)
-        return True
+        for _ in range(_STOP_ATTEMPTS):  # An interrupt overtakes a queued message, which then starts another turn.
+            self.send(INTERRUPT)
+            again_at = time.monotonic() + _STOP_SECONDS
+            while time.monotonic() < again_at:
+                if self.refreshed().status not in _AT_WORK:
+                    return True
+                time.sleep(0.05)
+        raise CorralError(f"Session {self.handle} was interrupted, but is still at work.")
 
 
 def create(client: Client, *, agent: JsonObject, environment_id: str, name: str | None, task: str) -> Session:

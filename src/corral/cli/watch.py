@@ -44,8 +44,8 @@ class Watch:
         """Sends the inputs once it is listening, so that not even a preview is missed."""
         try:
             with self._screen, Feed(self._session, self._past[-1]["id"] if self._past else None) as feed:
-                self._send(inputs)
                 with self._interrupting_on_ctrl_c():
+                    self._send(inputs)
                     status = (stopped_at and self._status_at(stopped_at)) or self._until_stopped(feed)
                 if status != "done":
                     self._screen.print(*self.transcript.release_reply())
@@ -69,6 +69,8 @@ class Watch:
             ours = event.get("id") in self._unread_messages
             self._unread_messages.discard(event.get("id", ""))
             self._unread_answers.discard(event.get("tool_use_id", ""))
+            if event["type"] == "user.message" and self._interrupter:
+                self._send([INTERRUPT])  # The first one overtook this message, which now starts another turn.
             entries = self.transcript.add(event)
             self._screen.preview(event)
             self._screen.print(*(entry for entry in entries if not (ours and isinstance(entry, Prompt))))

@@ -27,5 +27,6 @@ def locked(data: Path) -> Iterator[None]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Misconfigured(f"Another Corral server is using {data}. Stop it, or choose another --data.") from None
+            ways_on = "Stop it, reach it with CORRAL_URL, or choose another data folder."
+            raise Misconfigured(f"Another Corral server is using {data}. {ways_on}") from None
         yield

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from corral import server, settings
-from corral.cli import places
+from corral.cli import local_model, places
 from corral.cli.options import Config, Data, Json, Sandbox
+from corral.models.local import is_local
 
 
 def serve(
@@ -17,6 +18,8 @@ def serve(
     as_json: Json = False,
 ) -> None:
     loaded = settings.load(places.config_file(config), **({"sandbox": sandbox} if sandbox else {}))
+    if loaded.default_model and is_local(loaded.default_model, loaded):
+        local_model.install_extra()
 
     def announce(url: str) -> None:
         print(json.dumps({"url": url}) if as_json else url, flush=True)
