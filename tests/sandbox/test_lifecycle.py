@@ -43,7 +43,7 @@ print(diagnose(settings.SandboxSettings())[0])
 
 def test_an_ordinary_user_can_run_a_sandbox():
     argv = [sys.executable, "-c", AS_AN_ORDINARY_USER]
-    assert "ok=True" in subprocess.check_output(argv, text=True, env={"PATH": os.environ["PATH"]})
+    assert "ok=True" in subprocess.check_output(argv, text=True, env=os.environ | {"TMPDIR": "/tmp"})
 
 
 async def test_a_server_that_dies_before_recording_a_sandbox_leaves_none(tmp_path):
