@@ -148,3 +148,12 @@ def test_a_custom_tool_needs_input_that_the_terminal_cannot_give(cli):
     cli.write("client.md", f"---\ntools: {tools}\n---\n")
     assert "an API client to run lookup" in cli("run", "--agent", "client.md", plan(Call("lookup")), code=3).stderr
     assert cli.json("stop")["stopped"]
+
+
+def test_the_local_extra_is_asked_for_only_by_a_local_model(cli):
+    setup = cli.write("setup", '#!/bin/sh\necho "setup $1" >&2\n')
+    setup.chmod(0o755)
+    checkout = cli.setting(CORRAL_SETUP=str(setup))
+    assert "setup local" not in checkout("run", "hi").stderr
+    refused = checkout("run", "-m", f"local/{setup}", "hi", code=1).stderr
+    assert refused.startswith("setup local\n") and "is not a GGUF file" in refused

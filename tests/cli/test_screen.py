@@ -22,6 +22,13 @@ def test_the_answer_is_shown_once(cli):
         assert not tty.screen.cursor.hidden
 
 
+def test_prose_breaks_between_words_only_on_a_terminal(cli):
+    answer = " ".join(["seventeen-letters"] * 12)
+    assert cli("run", plan(answer)).stdout == answer + "\n"
+    with cli.on_terminal("attach") as tty:
+        assert tty.exit_code() == 0 and f"\n{' '.join(['seventeen-letters'] * 5)}\n" in tty.text
+
+
 def test_text_is_shown_as_it_arrives_and_ctrl_c_interrupts(cli):
     with cli.on_terminal("run", plan(["Once upon a", Pause()])) as tty:
         tty.wait_for("Once upon a")

@@ -17,9 +17,22 @@ _WIDTH_OF_A_PIPE = 200
 
 def open_console(*, stderr: bool) -> Console:
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
+    if not console.file.isatty():
         console.width = _WIDTH_OF_A_PIPE
     return console
+
+
+def wrapped(console: Console, text: str, *, indent: int = 0) -> list[str]:
+    """On a terminal, prose breaks between words. Code, and all that goes to a pipe, keeps its lines for copying."""
+    lines, fenced = [], False
+    for line in plain(text).split("\n"):
+        fenced ^= line.lstrip().startswith("```")
+        if fenced or not console.file.isatty():
+            lines.append(line)
+        else:
+            parts = Text(line).wrap(console, max(console.width - indent, 20))
+            lines += [part.plain.rstrip() for part in parts]
+    return lines
 
 
 class Printer:
@@ -44,12 +57,13 @@ class Printer:
     def _draw(self, entry: Entry) -> list[Text]:
         match entry:
             case Prompt():
-                first, *rest = self._excerpt(entry.text) or [""]
-                return [Text(f"> {line}", "bold") for line in (first, *rest)]
+                lines = self._wrapped("\n".join(self._excerpt(entry.text)), indent=2)
+                return [Text(f"> {line}", "bold") for line in lines]
             case Remark():
-                return [Text(line) for line in plain(entry.text).strip().split("\n")]
+                return [Text(line) for line in self._wrapped(entry.text.strip())]
             case Notice():
-                return [Text(f"! {plain(entry.text)}", "red" if entry.failed else "yellow")]
+                colour = "red" if entry.failed else "yellow"
+                return [Text(f"! {line}", colour) for line in self._wrapped(entry.text, indent=2)]
             case Call():
                 return self._draw_call(entry)
             case _:
@@ -68,6 +82,9 @@ class Printer:
         for line in self._excerpt(call.output or ""):
             lines.append(self._fitted(Text.assemble(("  │ ", "red" if call.failed else "dim"), (line, "dim"))))
         return lines
+
+    def _wrapped(self, text: str, indent: int = 0) -> list[str]:
+        return wrapped(self._console, text, indent=self._margin + indent)
 
     def _excerpt(self, text: str) -> list[str]:
         # A progress bar redraws its line, and only its last state is of interest.

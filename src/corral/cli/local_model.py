@@ -32,5 +32,5 @@ def install_extra() -> None:
 
 
 def _may_be_local(model: str, config: Path | None) -> bool:
-    """Spares other runs the half second that loading the settings takes."""
+    """Spares other runs the imports that loading the settings takes."""
     return model.startswith("local") or bool(config and re.search(rb"""["']local["']""", config.read_bytes()))

@@ -41,7 +41,8 @@ class Outcome:
         code, colour, verdict = _ENDINGS.get(self.status, (ExitCode.FAILED, "red", self.status.capitalize()))
         console = drawing.open_console(stderr=True)
         reply = self.transcript.reply.strip("\n").rstrip() if self.status == "done" else ""
-        output.answer(self._as_json(reply), reply, as_json=as_json)
+        shown = "\n".join(drawing.wrapped(drawing.open_console(stderr=False), reply))
+        output.answer(self._as_json(reply), shown, as_json=as_json)
         if reply and console.is_terminal:
             console.print()
         if self.status == "needs_input":

@@ -34,7 +34,7 @@ class Screen:
         self._live: Live | None = None
 
     def __enter__(self) -> Self:
-        if self.console.is_terminal and not self.console.is_dumb_terminal:
+        if self.console.file.isatty() and not self.console.is_dumb_terminal:
             self._live = Live(
                 console=self.console,
                 get_renderable=self._under_way,
@@ -90,7 +90,8 @@ class Screen:
 
     def _running(self, call: Call) -> Text:
         seconds = max((datetime.now(UTC) - call.started_at).total_seconds(), 0)
+        state = units.duration(seconds) if call.dispatched else "waiting"
         name = one_line(call.name, 64)
         subject = one_line(drawing.subject(call)[:1000], max(self.console.width - len(name) - 14, 10))
-        parts = ("○ ", "cyan"), (name, "bold"), f" {subject}", (f"  {units.duration(seconds)}", "dim")
+        parts = ("○ ", "cyan"), (name, "bold"), f" {subject}", (f"  {state}", "dim")
         return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")

@@ -30,6 +30,7 @@ class Call:
     input: JsonObject
     started_at: datetime
     needs_approval: bool
+    dispatched: bool = False
     output: str | None = None
     failed: bool = False
     seconds: float = 0
@@ -97,6 +98,8 @@ class Transcript:
                 self.open_calls[event["id"]] = Call(self._step, event["id"], event["name"], event["input"], at, asks)
             case "user.tool_confirmation" if call := self.open_calls.get(event["tool_use_id"]):
                 call.needs_approval, call.started_at = False, at
+            case "corral.call_bound" if (call := self.open_calls.get(event["tool_use_id"])) and not call.dispatched:
+                call.dispatched, call.started_at = True, at
             case "agent.tool_result" | "agent.mcp_tool_result" | "user.tool_result" | "user.custom_tool_result":
                 call_id = event.get("tool_use_id") or event.get("mcp_tool_use_id") or event["custom_tool_use_id"]
                 if call := self.open_calls.pop(call_id, None):

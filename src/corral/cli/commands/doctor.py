@@ -13,7 +13,6 @@ from corral.cli.background import Background
 from corral.cli.client import Address, Client
 from corral.cli.failure import ExitCode
 from corral.cli.options import Config, Data, Json, Sandbox
-from corral.cli.text import plain
 from corral.domain.errors import CorralError
 from corral.models import Models
 from corral.sandbox import Check, diagnose
@@ -81,8 +80,10 @@ def _of_model(default: str | None) -> Check:
 def _print(checks: list[Check]) -> None:
     console = drawing.open_console(stderr=False)
     width = max(len(check.name) for check in checks)
+    margin = "\n" + " " * (width + 4)
     for check in checks:
-        line = Text.assemble(_MARKS[check.ok], " ", (check.name.ljust(width), "bold"), "  ", plain(check.detail))
-        for advice in plain(check.remedy or "").splitlines() if check.ok is not True else ():
-            line.append(f"\n{' ' * (width + 4)}{advice}", "yellow")
+        detail, remedy = (drawing.wrapped(console, text, indent=width + 4) for text in (check.detail, check.remedy))
+        line = Text.assemble(_MARKS[check.ok], " ", (check.name.ljust(width), "bold"), "  ", margin.join(detail))
+        if check.remedy and check.ok is not True:
+            line.append(margin + margin.join(remedy), "yellow")
         console.print(line, soft_wrap=True)
