@@ -1,6 +1,7 @@
 """Starts a local model's process on first need, and again if it has died."""
 
 import asyncio
+import os
 import secrets
 import sys
 from contextlib import suppress
@@ -65,6 +66,8 @@ class LocalModel:
                 stdout=asyncio.subprocess.PIPE,
                 stderr=stderr,
                 start_new_session=True,
+                # By default its threads spin while they wait for each other, which crawls on a busy machine.
+                env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
             )
         assert process.stdin and process.stdout
         process.stdin.write(json.dumps({"name": self._name, "window": self._window, "key": key}) + b"\n")
