@@ -43,3 +43,15 @@ def corral(tmp_path_factory):
 def corral_on_each_database(tmp_path_factory, database_url):
     with Corral(tmp_path_factory.mktemp("corral"), database=database_url) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def shared_corral(tmp_path_factory, module_database_url):
+    """One server for a whole file of tests that leave its process and its model's script alone."""
+    with Corral(tmp_path_factory.mktemp("corral"), database=module_database_url) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def module_database_url(request):
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None

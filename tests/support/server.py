@@ -64,20 +64,29 @@ def _serve(home, port, environ, prepare):
 
 
 class Corral:
-    """`config` is added to the scripted provider's corral.toml, so it may hold only tables."""
+    """`config` is added to the scripted provider's corral.toml, so it may hold only tables.
 
-    def __init__(self, home, config="", database=None, **environ):
-        self.home, self.data, self.key, self.port = home, home / "data", KEY, free_port()
+    `prepare` is a picklable function that runs in each server process before it serves.
+    """
+
+    def __init__(self, home, config="", database=None, prepare=None, **environ):
+        self.home, self.data, self.port = home, home / "data", free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.model = ScriptedProvider()
-        self.process = None
+        self.process, self.prepare = None, prepare
         self.configure(config)
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))
         }
         self.environ = inherited | {"CORRAL_API_KEY": KEY, "CORRAL_DATABASE": database or ""} | environ
-        self.http = httpx2.Client(base_url=self.url, headers={"x-api-key": KEY}, timeout=30, trust_env=False)
-        self.sdk = self.client(KEY)
+        self.connect(KEY)
+
+    def connect(self, key):
+        self.key = key
+        self.http = httpx2.Client(
+            base_url=self.url, headers={"x-api-key": key}, timeout=30, verify=False, trust_env=False
+        )
+        self.sdk = self.client(key)
         self.beta = self.sdk.beta
 
     def configure(self, config):
@@ -85,11 +94,11 @@ class Corral:
 
     def client(self, key):
         options = {"max_retries": 0, "timeout": 60, "_strict_response_validation": True}
-        return anthropic.Anthropic(base_url=self.url, api_key=key, **options)
+        plain = httpx2.Client(verify=False, trust_env=False)  # Loading certificates would take most of a test's time.
+        return anthropic.Anthropic(base_url=self.url, api_key=key, http_client=plain, **options)
 
-    def start(self, prepare=None):
-        """`prepare` is a picklable function that runs in the server's process first."""
-        self.process = _forks.Process(target=_serve, args=(self.home, self.port, self.environ, prepare))
+    def start(self):
+        self.process = _forks.Process(target=_serve, args=(self.home, self.port, self.environ, self.prepare))
         self.process.start()
         wait_for(self._healthy)
         return self

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from corral.brain.situation import Situation, next_gate, runnable
+from corral.brain.situation import Situation, Stop, next_gate, runnable, stop
 from corral.brain.state import OpenCall, State
 from corral.domain.calls import Recovery
 
@@ -40,6 +40,7 @@ class StopCall:
 @dataclass(frozen=True, slots=True)
 class CheckGate:
     name: str
+    stop: Stop
 
 
 Action = AskModel | AbortRequest | BackOff | BindCall | RunCall | StopCall | CheckGate
@@ -51,8 +52,8 @@ def decide(state: State, now: Situation) -> set[Action]:
         return {AbortRequest(state.request.id) if now.interrupt else AskModel(state.request.id)}
     if now.interrupt:
         return {StopCall(call.id) for call in state.calls if call.bound}
-    if gate := next_gate(state, now):
-        return {CheckGate(gate)}
+    if (reason := stop(state, now)) and (gate := next_gate(state, now, reason)):
+        return {CheckGate(gate, reason)}
     if state.status == "rescheduling":
         return {BackOff(state.pause)}
     return {BindCall(call.id) if needs_binding(call) else RunCall(call.id) for call in runnable(state)}

@@ -131,7 +131,7 @@ def _ask_model(state: State, now: Situation) -> Events:
 
 def _go_idle(state: State, now: Situation) -> Events:
     reason = stop(state, now)
-    if reason is None or next_gate(state, now):
+    if reason is None or next_gate(state, now, reason):
         return ()
     if reason == "requires_action":
         return [_idle(now, RequiresAction(event_ids=[call.id for call in state.calls if needs_client(call)]))]

@@ -10,7 +10,7 @@ from corral.domain.scope import Scope
 from corral.ports import Gate
 
 
-async def check(gates: Sequence[Gate], name: str, scope: Scope) -> list[Event]:
+async def check(gates: Sequence[Gate], name: str, scope: Scope, stop: str) -> list[Event]:
     """A gate that raises is reported and then passed, so that it cannot keep a thread from ever going idle."""
     gate = next(gate for gate in gates if gate.name == name)
     try:
@@ -19,4 +19,5 @@ async def check(gates: Sequence[Gate], name: str, scope: Scope) -> list[Event]:
         message = f"The {name} check failed: {describe(error, scope)}"
         problem = Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="exhausted"))
         return [SessionError(error=problem), GateChecked(gate=name)]
-    return [*verdict.events, GateChecked(gate=name), *([Notice(text=verdict.feedback)] if verdict.feedback else ())]
+    sent_back = [Notice(text=verdict.feedback)] if verdict.feedback and stop == "end_turn" else []
+    return [*verdict.events, GateChecked(gate=name), *sent_back]

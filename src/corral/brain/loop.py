@@ -60,8 +60,8 @@ class Brain:
                 return await self._calls.run(call_id)
             case StopCall(call_id):
                 return await self._calls.stop(call_id)
-            case CheckGate(name):
-                return Report(await gates.check(self._parts.gates, name, self._scope))
+            case CheckGate(name, stop):
+                return Report(await gates.check(self._parts.gates, name, self._scope, stop))
         assert_never(action)
 
 

@@ -68,6 +68,5 @@ def stop(state: State, now: Situation) -> Stop | None:
     return None if state.owed or now.inbox else "end_turn"
 
 
-def next_gate(state: State, now: Situation) -> str | None:
-    reason = stop(state, now)
+def next_gate(state: State, now: Situation, reason: Stop) -> str | None:
     return next((name for name, stops in now.gates.items() if reason in stops and name not in state.gates_passed), None)

@@ -19,6 +19,7 @@ class Transcript:
         self._text = ""
         self._calls: dict[str, ToolCall] = {}
         self._results: dict[str, ToolResult] = {}
+        self._held: list[Message] = []
         self._provider_ids: set[str] = set()
 
     def feed(self, event: Event) -> None:
@@ -26,11 +27,11 @@ class Transcript:
             case ContextConfigured():
                 self.setup = event.setup
             case UserMessage():
-                self.messages.append(Message("user", parts_of(event.content)))
+                self._say(Message("user", parts_of(event.content)))
             case SystemMessage():
-                self.messages.append(Message("system", parts_of(event.content)))
+                self._say(Message("system", parts_of(event.content)))
             case Notice():
-                self.messages.append(Message("user", (Text(event.text),)))
+                self._say(Message("user", (Text(event.text),)))
             case AgentMessage():
                 self._text += "".join(block.text for block in event.content)
             case Use():
@@ -43,7 +44,12 @@ class Transcript:
                 self._results[call_id] = ToolResult(self._calls[call_id].id, parts_of(event.content), event.is_error)
                 if len(self._results) == len(self._calls):
                     self.messages.append(Message("user", tuple(self._results[each] for each in self._calls)))
-                    self._calls, self._results = {}, {}
+                    self.messages += self._held
+                    self._calls, self._results, self._held = {}, {}, []
+
+    def _say(self, message: Message) -> None:
+        """Nothing may come between calls and their results."""
+        (self._held if self._calls else self.messages).append(message)
 
     def _id_for_model(self, use: Use) -> str:
         theirs = use.private.provider_id

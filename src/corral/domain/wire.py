@@ -9,7 +9,7 @@ _MOST_PROBLEMS = 3
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:

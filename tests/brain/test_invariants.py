@@ -1,0 +1,205 @@
+"""Drives `due` and `decide` through generated worlds, in which anything may happen next, a crash included."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic_core import to_json
+
+from corral.brain import decide as actions
+from corral.brain.decide import decide
+from corral.brain.due import due, running
+from corral.brain.settings import Retries
+from corral.brain.situation import Situation, needs_client
+from corral.brain.state import State, fold
+from corral.context import Transcript
+from corral.domain.blocks import TextBlock
+from corral.domain.calls import Conduct, Recovery
+from corral.domain.events import Opaque
+from corral.domain.events.calls import CallBound, CallPlan, CustomToolUse, Result, ToolUse, Use
+from corral.domain.events.inputs import Confirmation, Interrupt, UserMessage
+from corral.domain.events.model import AgentMessage, Ending, Failure, Notice, RequestEnd, RequestStart
+from corral.domain.events.session import GateChecked, ThreadIdle
+from corral.domain.messages import Thinking, ToolCall, ToolResult
+from corral.domain.resources.sessions import Refusal
+from corral.store.log import Entry
+
+WORDS = [TextBlock(text="words")]
+STOPS = ["end_turn", "requires_action", "interrupted", "retries_exhausted", "refusal"]
+
+
+class World:
+    def __init__(self, random):
+        self.random, self.calm = random, False
+        self.log, self.state, self.sent = [], State(), []
+        gates = {"gate": frozenset(random.sample(STOPS, random.randint(0, 5)))}
+        self.now = Situation("sthr_1", "agent", 1, gates=gates, retries=Retries(attempts=3))
+        self.running, self.started, self.transcript = set(), Counter(), Transcript()
+
+    def commit(self, events=()):
+        for _ in range(200):
+            for event in events:
+                self.append(event)
+            if not (events := due(self.state, self.now)):
+                break
+        else:
+            raise AssertionError("something is always due")
+        wanted = decide(self.state, self.now)
+        for action in wanted - self.running:
+            self.start(action)
+        self.running = wanted
+        if not wanted:
+            assert self.state.status == "idle", "a thread with nothing to do is idle"
+            assert not self.now.interrupt
+            assert self.state.calls or not self.now.inbox, "input is left waiting only for the client's answers"
+
+    def append(self, event):
+        if isinstance(event, ThreadIdle):
+            assert not self.state.request
+            assert not any(call.bound for call in self.state.calls), "no idle while a call runs"
+            waiting = [call.id for call in self.state.calls if needs_client(call)]
+            assert getattr(event.stop_reason, "event_ids", []) == waiting
+            assert bool(waiting) == bool(self.state.calls)
+        if isinstance(event, RequestStart):
+            assert self.state.status == "running" and not self.state.calls and not self.state.request
+            assert self.transcript.messages[-1].role == "user", (
+                "the model is asked only when it has something to answer"
+            )
+        progress = isinstance(event, Result | ThreadIdle) or (isinstance(event, RequestEnd) and not event.is_error)
+        self.now = replace(
+            self.now,
+            inbox=tuple(waiting for waiting in self.now.inbox if waiting is not event),
+            fruitless_wakes=0 if progress else self.now.fruitless_wakes,
+        )
+        self.log.append(event)
+        self.state = fold(self.state, event)
+        self.transcript.feed(event)
+
+    def start(self, action):
+        if not isinstance(action, actions.RunCall):
+            return
+        call = self.state.call(action.call_id)
+        assert call.permission == "allow" and call.conduct.recovery is not Recovery.CLIENT
+        assert call.bound or call.conduct.recovery in (Recovery.REPEATABLE, Recovery.TRANSACTIONAL)
+        for earlier in self.state.calls[: self.state.calls.index(call)]:
+            if call.conduct.lane and earlier.conduct.lane == call.conduct.lane:
+                assert not earlier.conduct.writes and not call.conduct.writes
+        self.started[call.id] += 1
+        assert call.conduct.recovery is not Recovery.ONCE or self.started[call.id] == 1
+
+    def send(self, event):
+        self.sent.append(event)
+        self.now = replace(self.now, inbox=(*self.now.inbox, event))
+
+    def answer(self):
+        answered = {event.refers_to for event in self.now.inbox}
+        if calls := [call for call in self.state.calls if needs_client(call) and call.id not in answered]:
+            call = self.random.choice(calls)
+            confirmation = Confirmation(tool_use_id=call.id, result=self.random.choice(["allow", "deny"]))
+            self.send(confirmation if call.permission == "ask" else call.use.result(content=WORDS))
+
+    def crash(self):
+        for _ in range(self.random.choice([1, 1, 1, 6])):
+            self.now = replace(self.now, epoch=self.now.epoch + 1, fruitless_wakes=self.now.fruitless_wakes + 1)
+        stored = [Entry(0, "", "", None, True, 0, e.model_dump_json(), private_of(e)).event() for e in self.log]
+        assert reduce(fold, stored, State()) == self.state, "the stored log gives the same state"
+        again = Transcript()
+        for event in stored:
+            again.feed(event)
+        assert again.messages == self.transcript.messages, "the stored log gives the same context"
+        self.running = set()
+
+    def finish_one(self):
+        if not self.running:
+            return []
+        order = [call.id for call in self.state.calls]
+        action = self.random.choice(
+            sorted(
+                self.running, key=lambda each: order.index(each.call_id) if order and hasattr(each, "call_id") else 0
+            )
+        )
+        self.running = self.running - {action}
+        match action:
+            case actions.AskModel(request_id):
+                return self.reply(request_id)
+            case actions.AbortRequest(request_id):
+                return [RequestEnd(model_request_start_id=request_id, is_error=True)]
+            case actions.BackOff():
+                return [running(self.now)]
+            case actions.BindCall(call_id):
+                return [CallBound(tool_use_id=call_id, binding="hand", epoch=self.now.epoch)]
+            case actions.RunCall(call_id) | actions.StopCall(call_id):
+                return [self.state.call(call_id).use.result(content=WORDS, private={"memo": call_id})]
+            case actions.CheckGate(name):
+                return [GateChecked(gate=name), *([Notice(text="again")] if self.chance(0.3) else [])]
+
+    def reply(self, request_id):
+        if self.chance(0.2):
+            failure = Failure(type="unknown_error", message="no", retryable=self.chance(0.8))
+            return [RequestEnd(model_request_start_id=request_id, is_error=True, private=Ending(failure=failure))]
+        uses = [self.use() for _ in range(self.random.randint(1, 4) if self.chance(0.7) else 0)]
+        layout = (Thinking("model", {"signature": "s"}), 2, *["call"] * len(uses), 3) if self.chance(0.3) else ()
+        ending = Ending(refusal=Refusal() if self.chance(0.05) else None, cut_off=self.chance(0.2), layout=layout)
+        return [AgentMessage(content=WORDS), *uses, RequestEnd(model_request_start_id=request_id, private=ending)]
+
+    def use(self):
+        choose = self.random.choice
+        recovery = choose(list(Recovery))
+        lane = None if recovery is Recovery.CLIENT else choose([None, "files", "files"])
+        conduct = Conduct(recovery=recovery, lane=lane, writes=self.chance(0.5))
+        plan = CallPlan(tool="tool", conduct=conduct, provider_id=choose([None, "call_0", "call_1"]))
+        kind = CustomToolUse if recovery is Recovery.CLIENT else ToolUse
+        return kind(name="tool", input={}, evaluated_permission=choose(["allow", "allow", "ask", "deny"]), private=plan)
+
+    def chance(self, probability):
+        return not self.calm and self.random.random() < probability
+
+
+def private_of(event):
+    return to_json(event.private).decode() if getattr(event, "private", None) else None
+
+
+HAPPENINGS = ["finish"] * 6 + ["message", "message", "answer", "answer", "interrupt", "crash", "feature"]
+
+
+@settings(max_examples=200)
+@given(st.randoms(use_true_random=True))
+def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
+    world = World(random)
+    for _ in range(40):
+        happenings = random.choices(HAPPENINGS, k=random.randint(1, 3))
+        if "crash" in happenings:
+            world.crash()
+        for happening in happenings:
+            if happening == "answer":
+                world.answer()
+            elif happening == "message":
+                world.send(UserMessage(content=WORDS))
+            elif happening in ("interrupt", "feature"):
+                world.send(Interrupt() if happening == "interrupt" else Opaque(type="corral.unknown"))
+        world.commit(world.finish_one() if "finish" in happenings else [])
+
+    world.calm = True
+    for _ in range(100):
+        world.answer()
+        world.commit(world.finish_one())
+        if not world.running and not world.state.calls:
+            break
+    log = world.log
+
+    assert world.state == State(memos=world.state.memos), "the turn is over"
+    assert all(sum(event is sent for event in log) == 1 for sent in world.sent), "all input is consumed once"
+    assert Counter(e.refers_to for e in log if isinstance(e, Result)) == Counter(
+        e.id for e in log if isinstance(e, Use)
+    )
+    spans = [event for event in log if isinstance(event, RequestStart | RequestEnd)]
+    assert [event.id for event in spans[::2]] == [event.model_request_start_id for event in spans[1::2]]
+    ids = []
+    for message, following in pairwise([*world.transcript.messages, None]):
+        if calls := [part.id for part in message.parts if isinstance(part, ToolCall)]:
+            assert [part.call_id for part in following.parts if isinstance(part, ToolResult)] == calls
+            ids += calls
+    assert len(ids) == len(set(ids))

@@ -1,0 +1,180 @@
+"""A feature's tools and gates, plugged into a real brain and store."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from functools import partial
+
+import pytest
+
+from corral import settings
+from corral.blobs import Blobs
+from corral.brain import Brains, Parts
+from corral.dispatch import Dispatcher
+from corral.domain.blocks import TextBlock
+from corral.domain.calls import Conduct, Recovery
+from corral.domain.errors import Conflict
+from corral.domain.events import Opaque
+from corral.domain.events.inputs import UserMessage
+from corral.domain.messages import ToolSpec
+from corral.domain.resources.agents import AgentCreate
+from corral.domain.resources.environments import EnvironmentCreate
+from corral.domain.resources.session_params import SessionCreate
+from corral.models import Models
+from corral.operations import agents, environments, sessions
+from corral.ports import Offer, Outcome, Tool, Verdict
+from corral.store import log, references
+from corral.store import sessions as rows
+from corral.testing import Call, ScriptedProvider, plan
+
+W = "wrkspc_one"
+
+
+class Gadget(Tool):
+    """Both a tool and the toolset that offers it."""
+
+    spec = ToolSpec("gadget", "A gadget.", {"type": "object"})
+
+    def __init__(self, recovery, work):
+        self.conduct, self.work = Conduct(recovery=recovery), work
+
+    async def run(self, call):
+        return await self.work(call)
+
+    async def offer(self, scope, profile):
+        return Offer([self])
+
+
+class Checker:
+    name = "checker"
+
+    def __init__(self, check):
+        self.check = check
+
+    def stops(self, scope):
+        return frozenset({"end_turn"})
+
+
+class Rig:
+    def __init__(self, store, folder, provider):
+        (folder / "corral.toml").write_text(provider.config())
+        self.settings = settings.load(folder / "corral.toml")
+        self.store, self.blobs, self.provider = store, Blobs(folder), provider
+        self.models = Models(self.settings, {})
+
+    @asynccontextmanager
+    async def server(self, *toolsets, gates=()):
+        """Leaving it drops its brains where they stand."""
+        brains = Brains(Parts(self.store, self.blobs, self.models, self.settings.retries, toolsets, gates))
+        async with Dispatcher(self.store, [brains.job]).running():
+            yield
+
+    async def begin(self, *replies):
+        def begin(tx):
+            agent = agents.create(tx, AgentCreate(name="a", model="scripted"))
+            environment = environments.create(tx, EnvironmentCreate(name="e"))
+            params = SessionCreate(agent=agent.id, environment_id=environment.id)
+            return sessions.create(tx, self.models, params, [UserMessage(content=[TextBlock(text=plan(*replies))])])
+
+        self.session = await self.store.write(W, begin)
+
+    async def settle(self):
+        while (await self.store.read(W, partial(rows.get, session_id=self.session.id))).status != "idle":
+            await asyncio.sleep(0.01)
+        entries = await self.store.read(W, partial(log.after, session_id=self.session.id, seq=0, limit=1000))
+        return [entry.event() for entry in entries]
+
+
+@pytest.fixture
+async def rig(store, tmp_path):
+    with ScriptedProvider() as provider:
+        rig = Rig(store, tmp_path, provider)
+        yield rig
+        await rig.models.aclose()
+    assert not provider.faults
+
+
+@pytest.mark.parametrize(
+    ("recovery", "runs", "answer"),
+    [(Recovery.ONCE, 1, "is unknown"), (Recovery.REPEATABLE, 2, "real"), (Recovery.TRANSACTIONAL, 2, "real")],
+)
+async def test_a_call_recovers_in_the_way_that_its_tool_declares(rig, recovery, runs, answer):
+    started, calls = asyncio.Event(), []
+
+    async def work(call):
+        calls.append(call)
+        started.set()
+        return Outcome.text("real") if len(calls) > 1 else await asyncio.Future()
+
+    await rig.begin(Call("gadget"))
+    async with rig.server(Gadget(recovery, work)):
+        await started.wait()
+    async with rig.server(Gadget(recovery, work)):
+        await rig.settle()
+    assert len(calls) == runs and answer in rig.provider.requests[-1].results[0]
+
+
+async def test_calls_in_no_lane_run_at_the_same_time(rig):
+    together = asyncio.Barrier(3)
+
+    async def work(call):
+        await together.wait()
+        await asyncio.sleep(0.03 * (3 - call.input["n"]))
+        return Outcome.text(str(call.input["n"]))
+
+    await rig.begin([Call("gadget", {"n": n}) for n in range(3)])
+    async with rig.server(Gadget(Recovery.ONCE, work)):
+        await rig.settle()
+    assert rig.provider.requests[-1].results == ["0", "1", "2"]
+
+
+async def test_an_effect_commits_with_its_result_or_not_at_all(rig):
+    async def work(call):
+        def effect(tx):
+            references.add(tx, "gadget", [call.input["name"]])
+            if call.input["name"] == "refused":
+                raise Conflict("Somebody was quicker.")
+
+        return Outcome([TextBlock(text="written")], events=[Opaque(type="corral.gadget", **call.input)], effect=effect)
+
+    await rig.begin([Call("gadget", {"name": "kept"}), Call("gadget", {"name": "refused"})])
+    async with rig.server(Gadget(Recovery.TRANSACTIONAL, work)):
+        events = await rig.settle()
+    assert rig.provider.requests[-1].results == ["written", "Somebody was quicker."]
+    assert await rig.store.read(W, references.in_use) == {"kept"}
+    assert [event.name for event in events if event.type == "corral.gadget"] == ["kept"]
+
+
+async def test_a_tool_that_breaks_gives_an_error_without_its_details(rig):
+    async def work(call):
+        raise KeyError("a secret")
+
+    await rig.begin(Call("gadget"))
+    async with rig.server(Gadget(Recovery.REPEATABLE, work)):
+        await rig.settle()
+    (result,) = rig.provider.requests[-1].results
+    assert "internal error (KeyError)" in result and "a secret" not in result
+
+
+async def test_a_gate_sends_the_thread_back_until_it_is_content(rig):
+    verdicts = iter([Verdict("The totals are missing."), Verdict()])
+
+    async def check(scope):
+        return next(verdicts)
+
+    await rig.begin("A table.")
+    async with rig.server(gates=[Checker(check)]):
+        events = await rig.settle()
+    assert rig.provider.requests[-1].texts("user")[-1] == "The totals are missing."
+    assert [event.type for event in events].count("session.status_idle") == 1 and next(verdicts, None) is None
+
+
+async def test_a_gate_that_breaks_is_reported_and_lets_the_thread_rest(rig):
+    async def check(scope):
+        raise Conflict("No way to tell.")
+
+    await rig.begin("A table.")
+    async with rig.server(gates=[Checker(check)]):
+        events = await rig.settle()
+    assert [e.error.message for e in events if e.type == "session.error"] == [
+        "The checker check failed: No way to tell."
+    ]

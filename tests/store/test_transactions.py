@@ -1,0 +1,97 @@
+import asyncio
+import time
+
+import pytest
+from sqlalchemy import text
+
+from corral.domain.errors import Invalid, Unavailable
+from corral.store import ANY_WORKSPACE, jobs, open_store, references
+
+W = "wrkspc_one"
+
+
+def remember(name):
+    return lambda tx: references.add(tx, "owner", [name])
+
+
+async def test_a_failing_transaction_undoes_only_itself(store):
+    def fail(tx):
+        remember("undone")(tx)
+        raise Invalid("no")
+
+    writes = [store.write(W, fn) for fn in (remember("a"), fail, remember("b"), fail, remember("c"))]
+    outcomes = await asyncio.gather(*writes, return_exceptions=True)
+    assert [isinstance(outcome, Invalid) for outcome in outcomes] == [False, True, False, True, False]
+    assert await store.read(W, references.in_use) == {"a", "b", "c"}
+
+
+async def test_signals_follow_only_a_commit(store):
+    def signal(message, fails):
+        def fn(tx):
+            tx.signal("topic", message)
+            if fails:
+                raise Invalid("no")
+
+        return store.write(W, fn)
+
+    heard = []
+    with store.hub.listen("topic", heard.append):
+        await asyncio.gather(signal("lost", True), signal("kept", False), return_exceptions=True)
+    assert heard == ["kept"]
+
+
+async def test_a_write_survives_its_callers_cancellation(store):
+    def slow(tx):
+        time.sleep(0.05)
+        remember("kept")(tx)
+        tx.signal("topic")
+
+    committed = asyncio.Event()
+    with store.hub.listen("topic", lambda _: committed.set()):
+        writing = asyncio.create_task(store.write(W, slow))
+        await asyncio.sleep(0)
+        writing.cancel()
+        await committed.wait()
+    assert await store.read(W, references.in_use) == {"kept"}
+
+
+async def test_workspaces_do_not_see_each_other(store):
+    await store.write(W, remember("mine"))
+    assert await store.read("wrkspc_two", references.in_use) == set()
+    assert not await store.write("wrkspc_two", lambda tx: references.drop(tx, "owner"))
+    assert await store.read(W, references.in_use) == {"mine"}
+
+
+async def test_a_job_scheduled_again_outlives_the_earlier_run(store):
+    await store.write(W, lambda tx: jobs.schedule(tx, "kind", "key", {"n": 1}))
+    (first,), _ = await store.read(ANY_WORKSPACE, jobs.survey)
+    await store.write(W, lambda tx: jobs.schedule(tx, "kind", "key", {"n": 2}))
+    await store.write(W, lambda tx: jobs.finish(tx, first))
+    (second,), _ = await store.read(ANY_WORKSPACE, jobs.survey)
+    assert second.payload == {"n": 2}
+    await store.write(W, lambda tx: jobs.finish(tx, second))
+    assert await store.read(ANY_WORKSPACE, jobs.survey) == ([], None)
+
+
+async def test_sqlite_syncs_every_commit(tmp_path):
+    store = await open_store(tmp_path)
+    modes = await store.write(
+        W, lambda tx: [tx.run(text(f"PRAGMA {p}")).scalar() for p in ("journal_mode", "synchronous")]
+    )
+    await store.close()
+    assert modes == ["wal", 2]
+
+
+async def test_postgres_going_away_is_an_outage_that_ends(postgres, tmp_path):
+    store = await open_store(tmp_path, postgres.new_database())
+    await store.write(W, remember("before"))
+    postgres.stop()
+    try:
+        for _ in range(2):
+            with pytest.raises(Unavailable):
+                await store.write(W, remember("during"))
+    finally:
+        postgres.start()
+    await store.write(W, remember("after"))
+    assert await store.read(W, references.in_use) == {"before", "after"}
+    await store.close()
