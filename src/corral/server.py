@@ -21,9 +21,11 @@ from corral.api.listener import Listener, bind, url_of
 from corral.blobs import Blobs
 from corral.brain import Brains, Parts
 from corral.dispatch import Dispatcher
+from corral.features import Feature
 from corral.hands import Hands
 from corral.models import Models
 from corral.operations.cleanup import cleanup_jobs
+from corral.ports import Mount
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
 from corral.vault import Sealer
@@ -43,8 +45,8 @@ def serve(
     """Runs until SIGTERM or SIGINT, or until nothing has happened for `exit_when_idle` seconds."""
 
     async def run(listening: socket.socket) -> None:
-        async with _assembled(settings, data, listening.getsockname()[:2]) as core, asyncio.TaskGroup() as chores:
-            api = Api(core)
+        address = listening.getsockname()[:2]
+        async with _assembled(settings, data, address) as (core, api), asyncio.TaskGroup() as chores:
             listener = Listener(api, core.store.hub)
             tasks = [chores.create_task(_warm(core.models))]
             if exit_when_idle is not None:
@@ -74,20 +76,32 @@ def create_key(settings: Settings, *, data: Path, workspace: str = keys.DEFAULT_
 
 
 @asynccontextmanager
-async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -> AsyncIterator[Core]:
+async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -> AsyncIterator[tuple[Core, Api]]:
     async with AsyncExitStack() as stack:
         models = Models(settings, os.environ, own_address=address)
         stack.push_async_callback(models.aclose)
         sealer, blobs = Sealer.load(data, os.environ), Blobs(data / "blobs")
         store = await open_store(data, settings.database)
         stack.push_async_callback(store.close)
-        hands = Hands(store, settings, data, mounts=[])
+        mounts: list[Mount] = []
+        hands = Hands(store, settings, data, mounts)
+
+        features: list[Feature] = [
+            Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
+        ]
+
+        for feature in features:
+            mounts += feature.mounts
+            if feature.close:
+                stack.push_async_callback(feature.close)
         await hands.start()
-        stack.push_async_callback(hands.close)
-        brains = Brains(Parts(store, blobs, models, settings.retries, toolsets=[hands]))
-        dispatcher = Dispatcher(store, [brains.job, *cleanup_jobs(store, blobs, hands)])
+        toolsets = [toolset for feature in features for toolset in feature.toolsets]
+        gates = [gate for feature in features for gate in feature.gates]
+        brains = Brains(Parts(store, blobs, models, settings.retries, toolsets, gates))
+        dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
-        yield Core(store, blobs, models, sealer, await _keyring(store), busy=lambda: dispatcher.busy)
+        core = Core(store, blobs, models, sealer, await _keyring(store), busy=lambda: dispatcher.busy)
+        yield core, Api(core, [routes for feature in features for routes in feature.routes])
 
 
 async def _keyring(store: Store) -> Keyring:

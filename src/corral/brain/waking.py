@@ -53,7 +53,7 @@ def _claim(job: DueJob, tx: Tx) -> tuple[Scope, int]:
     if session.archived_at:
         raise Fenced(job.key)
     thread = threads.claim(tx, session.id, job.key)
-    environment = records.get(tx, Environment, session.setup.environment_id)
-    return Scope(
-        tx.workspace_id, session.id, thread.id, thread.epoch, session.setup.agent, environment
-    ), thread.last_seq
+    setup = session.setup
+    environment = records.get(tx, Environment, setup.environment_id)
+    ids = tx.workspace_id, session.id, thread.id
+    return Scope(*ids, thread.epoch, setup.agent, environment, tuple(setup.vault_ids)), thread.last_seq

@@ -17,3 +17,4 @@ class Scope:
     """Rises each time a brain takes the thread. Whoever has seen a higher one refuses this brain's work."""
     agent: SessionAgent
     environment: Environment
+    vault_ids: tuple[str, ...] = ()

@@ -1,0 +1,18 @@
+"""Each folder here is one feature. The core names none of them: `server.py` lists them, one line each."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+
+from corral.ports import Gate, Job, Mount, Toolset
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    routes: Sequence[APIRouter] = ()
+    toolsets: Sequence[Toolset] = ()
+    mounts: Sequence[Mount] = ()
+    gates: Sequence[Gate] = ()
+    jobs: Sequence[Job] = ()
+    close: Callable[[], Awaitable[None]] | None = None
