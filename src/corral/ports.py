@@ -1,7 +1,7 @@
 """The four ways in which a feature plugs in: a Tool, a Mount, a Gate and a Job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,6 +11,7 @@ from corral.domain.blocks import Block, TextBlock
 from corral.domain.calls import Conduct
 from corral.domain.events import Event
 from corral.domain.events.calls import ToolUse, Use
+from corral.domain.events.session import Problem
 from corral.domain.json import JsonObject
 from corral.domain.messages import ToolSpec
 from corral.domain.profile import Profile
@@ -94,13 +95,26 @@ class Toolset(Protocol):
         """The tools that this thread has now. It is asked before every model request, so it must be quick."""
 
 
+@dataclass(frozen=True, slots=True)
+class Mounted:
+    binds: Sequence[Bind] = ()
+    environment: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """A tuple is folders to put at the front of a search path such as PATH, which several mounts can extend."""
+    problems: Sequence[Problem] = ()
+    """Each is logged as a `session.error` and told to the model. The sandbox starts all the same."""
+
+
 class Mount(Protocol):
     """Files that appear in the sandbox."""
 
     name: str
 
-    async def prepare(self, scope: Scope, folder: Path) -> Sequence[Bind]:
-        """Runs before each start of a sandbox. `folder` is this mount's own, and lasts as long as the session."""
+    async def prepare(self, scope: Scope, folder: Path) -> Mounted:
+        """Runs before each start of a sandbox, beside the other mounts. An exception becomes a problem.
+
+        `folder` is this mount's own, and lasts as long as the session. An interrupt leaves the work running for the
+        next call. Stopping the sandbox or the server cancels it.
+        """
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 import pytest
 
-from corral.domain.binds import Bind
 from corral.domain.calls import Recovery
 from corral.hands.catalogue import KINDS
 from corral.sandbox.errors import CannotStart
@@ -80,31 +79,6 @@ async def test_a_timeout_always_applies(rig):
     rig.serve(limits={"command_seconds": 0.2})
     assert "Timed out after 0.2 s" in await rig.sh("sleep 60")
     assert not (await rig.do("bash", command="sleep 0.3", timeout_ms=30_000)).is_error
-
-
-class Uploads:
-    name = "uploads"
-
-    def __init__(self):
-        self.failure = None
-
-    async def prepare(self, scope, folder):
-        if self.failure:
-            raise self.failure
-        with (folder / "starts").open("a") as starts:
-            starts.write("+")
-        return [Bind(folder, "/mnt/session/uploads")]
-
-
-async def test_mounts_are_prepared_for_each_start_and_a_failure_is_visible(rig):
-    rig.serve([uploads := Uploads()])
-    assert await rig.sh("cat /mnt/session/uploads/starts") == "+"
-    await rig.hands.stop(*rig.ids)
-    uploads.failure = OSError("the file is gone")
-    with pytest.raises(CannotStart, match="uploads could not be prepared: the file is gone"):
-        await rig.bind()
-    uploads.failure = None
-    assert (await rig.do("read", file_path="/mnt/session/uploads/starts")).content[0].text == "++"
 
 
 async def test_a_host_that_cannot_run_a_sandbox_gives_calls_the_remedy(rig, monkeypatch):

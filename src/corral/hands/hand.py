@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
-from corral.domain.binds import Bind
 from corral.domain.errors import NotFound, Unavailable
 from corral.domain.ids import new_id
 from corral.domain.scope import Scope
-from corral.hands import salvage
+from corral.hands import mounting, salvage
 from corral.hands.node import Node
+from corral.ports import Mounted
 from corral.sandbox import lifecycle
 from corral.sandbox.backend import Process, Spec
 from corral.sandbox.errors import CannotStart, Lost
@@ -32,8 +32,11 @@ class Hand:
         self.folder = node.folder(workspace_id, session_id)
         self.uncollected: set[str] = set()
         """Calls that were sent, and whose results no brain has been given."""
+        self.news: list[str] = []
+        """What went wrong with the mounts, until a tool result has told the model."""
         self._node, self._workspace_id, self._session_id = node, workspace_id, session_id
         self._sandbox: Sandbox | None = None
+        self._starting: asyncio.Task[None] | None = None
         self._lock = asyncio.Lock()
         self._users = 0
         self._last_used = time.monotonic()
@@ -51,7 +54,7 @@ class Hand:
                 for call in (await sandbox.guest.hello()).running:
                     await sandbox.guest.collect(call, self._node.limits.max_command_seconds)
         if not sandbox or sandbox.outdated:
-            await self._alone(lambda: self._start(scope))
+            await self._join_start(scope)
             sandbox = self.current()
         if not sandbox:
             raise CannotStart("It stopped as soon as it had started.")
@@ -73,9 +76,11 @@ class Hand:
             self._last_used = time.monotonic()
 
     async def stop(self) -> None:
+        await self.cancel_start()
         await self._alone(self._attach, self._retire)
 
     async def destroy(self) -> None:
+        await self.cancel_start()
         await self._alone(self._attach, self._retire, lambda: asyncio.to_thread(self.folder.remove))
 
     async def close(self) -> None:
@@ -88,6 +93,31 @@ class Hand:
             await self._retire()
 
         await self._alone(let_go)
+
+    async def cancel_start(self) -> None:
+        if self._starting and self._starting.cancel():
+            await asyncio.wait([self._starting])
+
+    async def _join_start(self, scope: Scope) -> None:
+        """Callers share one start, and may leave it. Mounts can take minutes, so they hold no lock."""
+
+        async def start() -> None:
+            if self._node.closing:
+                raise Unavailable("The server is shutting down.")
+            try:
+                mounted = await mounting.prepare(self._node, scope, self.folder)
+                self.news = [problem.message for problem in mounted.problems]
+                await self._alone(lambda: self._start(scope, mounted))
+            except NotFound:
+                await asyncio.to_thread(self.folder.remove)  # The session was deleted meanwhile.
+                raise
+
+        if not self._starting or self._starting.done():
+            self._starting = self._node.spawn(start())
+        await asyncio.wait([starting := self._starting])
+        if starting.cancelled():
+            raise CannotStart("It was stopped while its files were being prepared.")
+        starting.result()
 
     async def _alone(self, *steps: Callable[[], Awaitable[None]]) -> None:
         """Changes happen one at a time, and finish even if whoever asked for them is cancelled."""
@@ -114,7 +144,7 @@ class Hand:
                 await self._node.backend.end(process, 0)
                 await self._release(row.incarnation)
 
-    async def _start(self, scope: Scope) -> None:
+    async def _start(self, scope: Scope, mounted: Mounted) -> None:
         if (sandbox := self.current()) and not sandbox.outdated:
             return
         node, incarnation = self._node, new_id("sbox")
@@ -129,24 +159,14 @@ class Hand:
                 raise CannotStart("Another server has started one for this session.")
 
         try:
-            self._adopt(await lifecycle.start(node.backend, await self._spec(scope, incarnation), claim))
-        except NotFound:
-            await asyncio.to_thread(self.folder.remove)  # The session was deleted meanwhile.
-            raise
+            self._adopt(await lifecycle.start(node.backend, await self._spec(scope, incarnation, mounted), claim))
         except CannotStart:
             await self._release(incarnation)
             raise
 
-    async def _spec(self, scope: Scope, incarnation: str) -> Spec:
-        binds: list[Bind] = []
-        for mount in self._node.mounts:
-            self.folder.create()
-            (own := self.folder.mount(mount.name)).mkdir(parents=True, exist_ok=True)
-            try:
-                binds += await mount.prepare(scope, own)
-            except Exception as error:
-                raise CannotStart(f"Its {mount.name} could not be prepared: {error}") from error
-        return Spec(incarnation, self.folder, self._node.limits, binds, hidden=[self._node.data_folder])
+    async def _spec(self, scope: Scope, incarnation: str, mounted: Mounted) -> Spec:
+        node = self._node
+        return Spec(incarnation, self.folder, node.limits, mounted.binds, mounted.environment, [node.data_folder])
 
     def _adopt(self, sandbox: Sandbox) -> None:
         self._sandbox, self._last_used = sandbox, time.monotonic()

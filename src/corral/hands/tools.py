@@ -1,11 +1,13 @@
 """A call's way to the guest and back, whatever has died in between."""
 
 import asyncio
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
+from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct
 from corral.domain.errors import Invalid
 from corral.domain.messages import ToolSpec
@@ -31,6 +33,15 @@ class _SandboxTool(Tool):
     hand: Hand
     limits: Limits
     permission: PermissionPolicy
+
+    async def run(self, call: Call) -> Outcome:
+        outcome = await self._run(call)
+        news, self.hand.news = self.hand.news, []
+        notes = [TextBlock(text=f"[Note from the sandbox: {message}]") for message in news]
+        return replace(outcome, content=[*outcome.content, *notes])
+
+    @abstractmethod
+    async def _run(self, call: Call) -> Outcome: ...
 
     def _request(self, call: Call) -> Run:
         """Raises `Invalid`. A null stands for a field that is left out, as some models must send them all."""
@@ -60,7 +71,7 @@ class _SandboxTool(Tool):
 class Reader(_SandboxTool):
     """It has no effect, so any incarnation may run it, and a second one if the first is lost."""
 
-    async def run(self, call: Call) -> Outcome:
+    async def _run(self, call: Call) -> Outcome:
         try:
             request = self._request(call)
             try:
@@ -87,7 +98,7 @@ class Writer(_SandboxTool):
         sandbox = self.hand.current()
         return sandbox.incarnation if sandbox and not sandbox.outdated else None
 
-    async def run(self, call: Call) -> Outcome:
+    async def _run(self, call: Call) -> Outcome:
         async def send(sandbox: Sandbox) -> Outcome:
             if sandbox.outdated:
                 return await self._collect(sandbox, call) or outcomes.not_run()

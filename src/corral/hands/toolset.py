@@ -64,6 +64,7 @@ class Hands:
     async def close(self) -> None:
         """Stops the idle sandboxes. Those with a running or uncollected call wait for the next server."""
         self._node.closing = True
+        await asyncio.gather(*(hand.cancel_start() for hand in list(self._hands.values())))
         if self._node.tasks:
             await asyncio.wait(self._node.tasks, timeout=_SHUTDOWN_SECONDS)
         for task in self._node.tasks:

@@ -20,9 +20,12 @@ class Spec:
     folder: Folder
     limits: Limits
     binds: Sequence[Bind] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """A tuple is folders to put at the front of a search path."""
     hidden: Sequence[Path] = ()
     """Host folders to keep out of sight even if they lie in one that the sandbox sees."""
+    borrowed: Sequence[Path] = ()
+    """Folders of the server's, outside `folder`, that the sandbox must be able to write."""
     orphan_seconds: float = 600
     """The guest exits after this long with no node."""
 

@@ -48,8 +48,10 @@ def archive() -> bytes:
 def environment(spec: Spec, trees: Mapping[str, str], search_path: str) -> dict[str, str]:
     """Nothing comes from the server's own environment, which holds its keys."""
     home = trees["home"]
-    places = {"HOME": home, "TMPDIR": trees["tmp"], "PATH": f"{home}/.local/bin:{search_path}"}
-    return {**_UNATTENDED, **places, **spec.environment}
+    variables = {**_UNATTENDED, "HOME": home, "TMPDIR": trees["tmp"], "PATH": search_path}
+    for name, value in spec.environment.items():
+        variables[name] = value if isinstance(value, str) else ":".join(filter(None, (*value, variables.get(name))))
+    return variables | {"PATH": f"{home}/.local/bin:{variables['PATH']}"}
 
 
 def command(
