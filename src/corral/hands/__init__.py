@@ -1,5 +1,6 @@
 """The sandbox tools, and the placing of each session's sandbox."""
 
+from corral.hands.errands import Errand, Errands
 from corral.hands.toolset import Hands
 
-__all__ = ["Hands"]
+__all__ = ["Errand", "Errands", "Hands"]

@@ -10,6 +10,7 @@ import structlog
 from corral.domain.profile import Profile
 from corral.domain.scope import Scope
 from corral.hands import catalogue
+from corral.hands.errands import Errands
 from corral.hands.hand import Hand
 from corral.hands.node import Node
 from corral.hands.tools import Reader, Writer
@@ -29,6 +30,7 @@ class Hands:
 
     def __init__(self, store: Store, settings: SandboxSettings, data_folder: Path, mounts: Sequence[Mount]) -> None:
         self._node = Node(store, choose_backend(settings), settings.limits, data_folder.resolve(), mounts)
+        self.errands = Errands(self._node)
         # A hand stays for as long as it has a sandbox or a caller.
         self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
         self._specs = {
@@ -38,9 +40,10 @@ class Hands:
         }
 
     async def start(self) -> None:
-        """Returns at once. Calls wait for neither job: each finds its own sandbox, or the reason for having none."""
+        """Returns at once. Calls wait for none of these: each finds its own sandbox, or the reason for having none."""
         self._node.spawn(_logged("sandbox probe failed", self._probe()))
         self._node.spawn(_logged("placements not reconciled", self._reconcile()))
+        self._node.spawn(_logged("errands not swept", self.errands.sweep()))
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         if not (toolset := scope.agent.toolset):

@@ -57,7 +57,7 @@ class Bubblewrap(HostBackend):
         _clear_mount_points(binds)
         prefix, reachable = [], binds
         if os.geteuid() == 0:
-            prefix, reachable = users.become(users.hand_over(spec.folder, spec.binds), binds), users.staged(binds)
+            prefix, reachable = users.become(users.hand_over(spec), binds), users.staged(binds)
         guest = bundle.command(
             spec, TREES, python=root.python, path=rootfs.GUEST, scratch=_SCRATCH, listener=listener, caps=_caps(spec)
         )

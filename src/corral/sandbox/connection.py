@@ -11,7 +11,7 @@ from corral.domain import json
 from corral.domain.errors import Invalid
 from corral.sandbox.backend import Streams
 from corral.sandbox.errors import Lost
-from corral.sandbox.protocol import LARGEST_FRAME, Caller, Hello, Result, Run
+from corral.sandbox.protocol import LARGEST_FRAME, Caller, Exit, Hello, Result, Run
 
 ANSWER_SECONDS = 30.0
 """How long a guest may take, beyond the call's own timeout, before it counts as lost."""
@@ -41,6 +41,10 @@ class Connection:
     async def run(self, request: Run) -> Result:
         """Starts a call, unless the journal has it, and waits for its result."""
         return self._checked(Result, await self._ask("run", request, request["seconds"]))
+
+    async def execute(self, command: str, seconds: float) -> Exit:
+        """Runs a command of the server's own. It is not journalled."""
+        return self._checked(Exit, await self._ask("execute", {"command": command, "seconds": seconds}, seconds))
 
     async def cancel(self, caller: Caller) -> Result:
         return self._checked(Result, await self._ask("cancel", caller))

@@ -60,6 +60,13 @@ class ShellState(_Reply):
     alive: bool
 
 
+class Exit(_Reply):
+    code: int | None
+    """None if the command did not end by itself. The last line of the output then says why."""
+    output: Annotated[str, Field(max_length=200_000)]
+    """stdout and stderr in the order printed. Past 30,000 bytes, both ends."""
+
+
 class Result(_Reply):
     text: Annotated[str, Field(min_length=1, max_length=200_000)]
     is_error: bool

@@ -7,19 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from corral.domain.binds import Bind
+from corral.sandbox.backend import Spec
 from corral.sandbox.errors import CannotStart
-from corral.sandbox.folder import TREES, Folder
+from corral.sandbox.folder import TREES
 
 # Ranges that distributions give to nobody. Inside a container, only the second may exist.
 _UNASSIGNED = (range(0x7000_0000, 0x7FFE_0000), range(60_706, 61_184))
 
 
-def hand_over(folder: Folder, mounts: Sequence[Bind]) -> int:
-    """Gives the session's files to its user, and returns that user's id. It needs no account."""
-    ids = _available()
-    uid = ids[zlib.crc32(bytes(folder.root)) % len(ids)]
-    paths = [tree for tree in map(folder.tree, TREES) if tree.stat().st_uid != uid]
-    paths += [bind.source for bind in mounts if bind.source.is_relative_to(folder.root)]
+def hand_over(spec: Spec) -> int:
+    """Gives the sandbox's files to its user, and returns that user's id. It needs no account."""
+    folder, ids = spec.folder, _available()
+    # One that borrows another sandbox's files becomes that one's user, so that both can go on writing them.
+    lenders = (owner for path in spec.borrowed if (owner := path.stat().st_uid) in ids)
+    uid = next(lenders, ids[zlib.crc32(bytes(folder.root)) % len(ids)])
+    paths = [path for path in (*map(folder.tree, TREES), *spec.borrowed) if path.stat().st_uid != uid]
+    paths += [bind.source for bind in spec.binds if bind.source.is_relative_to(folder.root)]
     if paths:
         argv: list[str | Path] = ["chown", "-RhP", f"{uid}:{uid}", *paths]
         change = subprocess.run(argv, capture_output=True, text=True, errors="replace")

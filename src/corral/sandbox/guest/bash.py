@@ -45,6 +45,26 @@ class Bash:
         self._loop.after(seconds, time_out)
         return lambda: end("Interrupted by the user. The command was killed part-way")
 
+    def execute(self, command: str, seconds: float, reply: Callable[[Message], None]) -> None:
+        """Runs a command for the server, which wants its exit code and none of the advice that a model gets."""
+        name = os.urandom(8).hex()
+        os.makedirs(self._config["scratch"], exist_ok=True)
+        shell = Shell(self._loop, self._config["scratch"], self._config["workspace"], name, self._config["caps"])
+        self._shells[name] = shell
+        output, late = Output(os.devnull, 0), []
+
+        def time_out() -> None:
+            late.append(f"Timed out after {seconds:g} s.")
+            shell.kill_command()
+
+        def done(code: int) -> None:
+            self._loop.cancel(time_out)
+            notices = [*self._notices.pop(name, []), *late]
+            reply({"code": None if late else code, "output": _annotated(output.text(), notices)})
+
+        shell.run(name, command, output, done)
+        self._loop.after(seconds, time_out)
+
     def announce(self, notice: str) -> None:
         """Adds a line to each thread's next result."""
         for thread in self._shells:
@@ -89,10 +109,14 @@ def _ending(code: int, cause: str, shell: Shell) -> list[str]:
     return [f"{cause}. {sequel}" if cause else f"{status}. The shell exited. {sequel}"]
 
 
-def _result(preface: str, output: str, notices: list[str], shell: Shell, *, failed: bool) -> Result:
+def _annotated(output: str, notices: list[str]) -> str:
     if notices and output and not output.endswith("\n"):
         output += "\n"
-    text = (f"[{preface}]\n" if preface else "") + output + "\n".join(f"[{notice}]" for notice in notices)
+    return output + "\n".join(f"[{notice}]" for notice in notices)
+
+
+def _result(preface: str, output: str, notices: list[str], shell: Shell, *, failed: bool) -> Result:
+    text = (f"[{preface}]\n" if preface else "") + _annotated(output, notices)
     return {
         "text": text or "(no output)",
         "is_error": failed,

@@ -67,6 +67,8 @@ class Guest:
                     reply(None)
             case "stop":
                 self._loop.stop()
+            case "execute":
+                self.bash.execute(request["command"], request["seconds"], reply)
             case "run" | "cancel" if not self._journal.admits(request["thread"], request["epoch"]):
                 reply(failure("Not done: another brain has taken over this thread."))
             case "run":

@@ -1,0 +1,53 @@
+"""Commands of the server's own, such as a clone or an install, each in a sandbox that is then thrown away."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from corral.domain.binds import Bind
+from corral.domain.errors import Unavailable
+from corral.domain.ids import new_id
+from corral.hands.node import Node
+from corral.sandbox import throwaway
+from corral.sandbox.backend import Spec
+from corral.sandbox.folder import Folder
+from corral.sandbox.protocol import Exit
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    argv: Sequence[str]
+    """No shell reads these. It starts in an empty /workspace, unless a bind has that path."""
+    seconds: float
+    binds: Sequence[Bind] = ()
+    """What it writes elsewhere is lost. The source of a writable bind must be in the data folder."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class Errands:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._root = node.folder("errands").root
+        self._leftovers = list(self._root.glob("*"))
+
+    async def run(self, errand: Errand) -> Exit:
+        """Raises `CannotStart`. However it ends, by cancellation too, its processes are gone when it does."""
+        node, name = self._node, new_id("sbox")
+        if node.closing:
+            raise Unavailable("The server is shutting down.")
+        written = [bind.source for bind in errand.binds if not bind.read_only]
+        if not all(source.resolve().is_relative_to(node.data_folder) for source in written):
+            raise ValueError("An errand can write only in the data folder.")
+        folder = Folder(self._root / name)
+        spec = Spec(
+            name, folder, node.limits, errand.binds, errand.environment, hidden=[node.data_folder], borrowed=written
+        )
+        try:
+            return await throwaway.run(node.backend, spec, errand.argv, errand.seconds)
+        finally:
+            await asyncio.shield(node.spawn(asyncio.to_thread(folder.remove)))
+
+    async def sweep(self) -> None:
+        """Removes the folders of errands that a killed server left."""
+        for path in self._leftovers:
+            await asyncio.to_thread(Folder(path).remove)
