@@ -13,13 +13,13 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
-from corral.operations import agents, cleanup, send
+from corral.operations import agents, cleanup, send, vaults
 from corral.store import Tx, append, log, records, sessions, threads
 from corral.store.sessions import SessionRow
 
 
 def create(tx: Tx, models: Models, params: SessionCreate, initial_events: Sequence[Event]) -> SessionRow:
-    for feature in ("resources", "vault_ids", "budget"):
+    for feature in ("resources", "budget"):
         if getattr(params, feature):
             raise Unsupported(feature)
     if params.async_tools.type == "enabled":
@@ -33,7 +33,14 @@ def create(tx: Tx, models: Models, params: SessionCreate, initial_events: Sequen
     if isinstance(params.agent, AgentWithOverrides):
         agent = agents.changed(agent, params.agent)
     models.check(agent.model)
-    setup = SessionSetup(agent=agent, environment_id=environment.id, title=params.title, metadata=params.metadata)
+    vaults.require_usable(tx, params.vault_ids)
+    setup = SessionSetup(
+        agent=agent,
+        environment_id=environment.id,
+        title=params.title,
+        metadata=params.metadata,
+        vault_ids=params.vault_ids,
+    )
     session = sessions.create(tx, setup)
     if not initial_events:
         return session

@@ -158,6 +158,8 @@ blob_references = _owned(
     Index("blob_references_by_digest", "workspace_id", "digest"),
 )
 
+secrets = _owned("secrets", ("owner_id",), _text("owner_id"), Column("sealed", LargeBinary, nullable=False))
+
 idempotency = _owned(
     "idempotency",
     ("key_digest",),

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import os
-import secrets
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from corral.blobs.folder import sync_folder
 from corral.domain.errors import Misconfigured
+from corral.store import Tx, secrets
 
 VARIABLE = "CORRAL_SEALING_KEY"
 FILE = "sealing.key"
@@ -43,7 +43,7 @@ class Sealer:
     def seal(self, plain: bytes, purpose: str) -> bytes:
         """The result opens only for the same `purpose`, so it is of no use when copied to another row."""
         key_id, cipher = next(iter(self._ciphers.items()))
-        nonce = secrets.token_bytes(_NONCE_BYTES)
+        nonce = os.urandom(_NONCE_BYTES)
         return key_id + nonce + cipher.encrypt(nonce, plain, purpose.encode())
 
     def open(self, sealed: bytes, purpose: str) -> bytes:
@@ -53,11 +53,19 @@ class Sealer:
         except (KeyError, InvalidTag):
             raise Misconfigured("This data was sealed with a key that the server no longer has.") from None
 
+    def keep(self, tx: Tx, owner_id: str, plain: bytes) -> None:
+        """The way to store a secret, since a rotation reseals it. `store.secrets.erase` removes it."""
+        secrets.put(tx, owner_id, self.seal(plain, secrets.purpose(tx.workspace_id, owner_id)))
+
+    def recall(self, tx: Tx, owner_id: str) -> bytes | None:
+        sealed = secrets.get(tx, owner_id)
+        return sealed and self.open(sealed, secrets.purpose(tx.workspace_id, owner_id))
+
 
 def _create(path: Path) -> None:
     """Linking makes the file appear whole, and never over a key that another process has just made."""
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-        draft.write(base64.b64encode(secrets.token_bytes(_KEY_BYTES)) + b"\n")
+        draft.write(base64.b64encode(os.urandom(_KEY_BYTES)) + b"\n")
         draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, path)

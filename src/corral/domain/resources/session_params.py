@@ -38,7 +38,7 @@ class SessionCreate(Wire):
     metadata: Metadata = Field(default_factory=dict)
     initial_events: Annotated[list[_InitialEvent], Field(max_length=50)] = Field(default_factory=list)
     resources: list[JsonObject] = Field(default_factory=list)
-    vault_ids: list[str] = Field(default_factory=list)
+    vault_ids: Annotated[list[Id], Field(max_length=50)] = Field(default_factory=list)
     budget: Budget | None = None
     async_tools: AsyncTools = AsyncTools()
 

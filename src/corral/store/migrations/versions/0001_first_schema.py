@@ -56,6 +56,7 @@ def upgrade() -> None:
     _owned("jobs", "kind key", number="due_at failures", text="kind key token payload")
     _owned("placements", "session_id hand", number="pid", text="session_id hand node incarnation started")
     _owned("blob_references", "owner_id digest", text="owner_id digest")
+    _owned("secrets", "owner_id", text="owner_id", bytes="sealed")
     _owned("idempotency", "key_digest", number="expires_at", text="key_digest request_digest", bytes="response?")
 
     op.create_index("api_keys_by_digest", "api_keys", ["digest"], unique=True)
