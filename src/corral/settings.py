@@ -10,8 +10,8 @@ from pydantic import StringConstraints, ValidationError
 from corral.brain.settings import BrainSettings
 from corral.domain.errors import Misconfigured
 from corral.domain.wire import explain
-from corral.egress.settings import EgressSettings
 from corral.models.settings import ModelSettings
+from corral.net.settings import EgressSettings
 from corral.sandbox.settings import SandboxSettings
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from corral.hands.grants import GrantSource
 from corral.ports import Mount
 from corral.sandbox.backend import Backend
 from corral.sandbox.folder import Folder
@@ -23,6 +24,7 @@ class Node:
     limits: Limits
     data_folder: Path
     mounts: Sequence[Mount]
+    grants: Sequence[GrantSource]
     name: str = "local"
     closing: bool = False
     watchers: set[asyncio.Task[None]] = field(default_factory=set)

@@ -9,7 +9,9 @@ import structlog
 
 from corral.domain.profile import Profile
 from corral.domain.scope import Scope
+from corral.egress import Grant
 from corral.hands import catalogue
+from corral.hands.grants import GrantSource, granted
 from corral.hands.errands import Errands
 from corral.hands.hand import Hand
 from corral.hands.node import Node
@@ -28,8 +30,15 @@ _log = structlog.get_logger()
 class Hands:
     """The `Toolset` of bash, read, write, edit, glob and grep."""
 
-    def __init__(self, store: Store, settings: SandboxSettings, data_folder: Path, mounts: Sequence[Mount]) -> None:
-        self._node = Node(store, choose_backend(settings), settings.limits, data_folder.resolve(), mounts)
+    def __init__(
+        self,
+        store: Store,
+        settings: SandboxSettings,
+        data_folder: Path,
+        mounts: Sequence[Mount],
+        grants: Sequence[GrantSource] = (),
+    ) -> None:
+        self._node = Node(store, choose_backend(settings), settings.limits, data_folder.resolve(), mounts, grants)
         self.errands = Errands(self._node)
         # A hand stays for as long as it has a sandbox or a caller.
         self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
@@ -55,6 +64,10 @@ class Hands:
                 tool, spec = Writer if kind.conduct.writes else Reader, self._specs[kind.name, brief]
                 tools.append(tool(spec, kind.conduct, kind.input, hand, node.limits, config.permission_policy))
         return Offer(tools, catalogue.prompt(node.backend, hand.folder, brief=brief)) if tools else Offer()
+
+    async def grant(self, workspace_id: str, session_id: str) -> Grant:
+        """All that the session may do on the network, as it stands now."""
+        return await granted(self._node.grants, workspace_id, session_id)
 
     async def stop(self, workspace_id: str, session_id: str) -> None:
         """Stops the session's sandbox, with any call in it. The files stay."""
