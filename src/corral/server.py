@@ -22,8 +22,9 @@ from corral.blobs import Blobs
 from corral.brain import Brains, Parts
 from corral.dispatch import Dispatcher
 from corral.features import Feature
-from corral.hands import Hands
+from corral.hands import GrantSource, Hands, Networking
 from corral.models import Models
+from corral.net import Network
 from corral.operations.cleanup import cleanup_jobs
 from corral.ports import Mount
 from corral.settings import Settings
@@ -84,7 +85,9 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         store = await open_store(data, settings.database)
         stack.push_async_callback(store.close)
         mounts: list[Mount] = []
-        hands = Hands(store, settings, data, mounts)
+        network = Network(settings.egress)
+        grants: list[GrantSource] = [Networking(store)]
+        hands = Hands(store, settings, data, mounts, grants)
 
         features: list[Feature] = [
             Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
@@ -92,6 +95,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
 
         for feature in features:
             mounts += feature.mounts
+            grants += feature.grants
             if feature.close:
                 stack.push_async_callback(feature.close)
         await hands.start()

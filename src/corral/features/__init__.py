@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter
 
+from corral.hands import GrantSource
 from corral.ports import Gate, Job, Mount, Toolset
 
 
@@ -13,6 +14,7 @@ class Feature:
     routes: Sequence[APIRouter] = ()
     toolsets: Sequence[Toolset] = ()
     mounts: Sequence[Mount] = ()
+    grants: Sequence[GrantSource] = ()
     gates: Sequence[Gate] = ()
     jobs: Sequence[Job] = ()
     close: Callable[[], Awaitable[None]] | None = None

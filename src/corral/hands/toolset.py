@@ -11,8 +11,8 @@ from corral.domain.profile import Profile
 from corral.domain.scope import Scope
 from corral.egress import Grant
 from corral.hands import catalogue
-from corral.hands.grants import GrantSource, granted
 from corral.hands.errands import Errands
+from corral.hands.grants import GrantSource, granted
 from corral.hands.hand import Hand
 from corral.hands.node import Node
 from corral.hands.tools import Reader, Writer
