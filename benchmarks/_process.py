@@ -39,7 +39,8 @@ class Server:
                 if line == "event: agent.message":
                     first = first or time.perf_counter() - start
                 if line == "event: session.status_idle":
-                    return first
+                    break
+        return first
 
 
 @contextmanager

@@ -130,7 +130,10 @@ class Gate(Protocol):
     name: str
 
     def stops(self, scope: Scope) -> frozenset[str]:
-        """The stop reasons before which it runs on this thread. An interrupt counts as "interrupted"."""
+        """The stop reasons before which it has to run. An interrupt counts as "interrupted".
+
+        This is asked before every commit, so it must be quick. A gate with nothing to do should name none.
+        """
 
     async def check(self, scope: Scope) -> Verdict: ...
 

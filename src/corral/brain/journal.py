@@ -1,7 +1,7 @@
 """A brain's hold on one thread's log. Its picture of the thread advances only on what has been committed."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -58,8 +58,9 @@ class Journal:
         self._store, self._scope = store, scope
         self.picture, self.now = picture, now
 
-    async def commit(self, reports: Sequence[Report]) -> None:
+    async def commit(self, reports: Sequence[Report], gates: Mapping[str, frozenset[str]]) -> None:
         """Appends the reports and all that is then due. It waits out a full disk or an absent database."""
+        self.now = replace(self.now, gates=gates)
         while True:
             try:
                 added, state, last_seq, self.now = await self._store.write(

@@ -31,8 +31,7 @@ class Brains:
         with suppress(NotFound, Fenced):
             scope, last_seq = await self._parts.store.write(job.workspace_id, partial(_claim, job))
             picture = await self._picture(scope, last_seq)
-            gates = {gate.name: gate.stops(scope) for gate in self._parts.gates}
-            now = Situation(scope.thread_id, scope.agent.name, scope.epoch, gates=gates, retries=self._parts.retries)
+            now = Situation(scope.thread_id, scope.agent.name, scope.epoch, retries=self._parts.retries)
             await Brain(self._parts, scope, Journal(self._parts.store, scope, picture, now)).run()
             self._pictures[scope.thread_id] = picture
             if len(self._pictures) > KEPT_PICTURES:
