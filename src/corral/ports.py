@@ -59,6 +59,8 @@ class Tool(ABC):
     spec: ToolSpec
     conduct: Conduct
     permission: PermissionPolicy = ALWAYS_ALLOW
+    deferrable: bool = False
+    """Whether its schema may be left out of requests until the model looks for it."""
 
     def use(self, **fields: Any) -> Use:
         """The event that logs a call."""

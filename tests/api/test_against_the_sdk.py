@@ -15,7 +15,7 @@ from corral.domain.events import KINDS
 from corral.domain.resources import agents, environments, session_params, sessions
 
 NOT_BUILT_ROUTES = ("/v1/environments/{}/work", "/v1/sessions/{}/resources")
-NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.mcp_", "agent.thread_", "session.thread_created")
+NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_", "session.thread_created")
 NOT_BUILT_EVENTS += ("session.thread_status_terminated", "user.define_outcome", "user.tool_result", "event_")
 NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "advisor", "inline"}
 TRANSPORT = {"betas", "workspace_id"}
@@ -96,7 +96,7 @@ def test_events_have_the_sdks_names_and_fields():
     built = {name for name in theirs if not name.startswith(NOT_BUILT_EVENTS)}
     assert built == {name for name in KINDS if not name.startswith("corral.")}
     found = {gap for name in built for gap in gaps(theirs[name], KINDS[name], name) if ".error<" not in gap}
-    of_the_auto_policy = {f"agent.{kind}.evaluation.evaluated_permission" for kind in ("tool_use", "custom_tool_use")}
+    of_the_auto_policy = {f"agent.{kind}tool_use.evaluation.evaluated_permission" for kind in ("", "custom_", "mcp_")}
     assert found == {"span.model_request_end.model_usage.speed", *of_the_auto_policy}
     assert not {field for name in built for field in fields(KINDS[name]).keys() - fields(theirs[name]).keys()}
 

@@ -61,6 +61,25 @@ class ToolUse(Use):
         return ToolResult(tool_use_id=self.id, **fields)
 
 
+class McpToolResult(Result):
+    type: Literal["agent.mcp_tool_result"] = "agent.mcp_tool_result"
+    mcp_tool_use_id: str
+
+    @property
+    def refers_to(self) -> str:
+        return self.mcp_tool_use_id
+
+
+class McpToolUse(Use):
+    """`name` is the server's own name for the tool."""
+
+    type: Literal["agent.mcp_tool_use"] = "agent.mcp_tool_use"
+    mcp_server_name: str
+
+    def result(self, **fields: Any) -> Result:
+        return McpToolResult(mcp_tool_use_id=self.id, **fields)
+
+
 class CustomToolResult(Result):
     """The client's answer. The brain writes one itself for a call that is denied or interrupted."""
 

@@ -1,6 +1,6 @@
 """Changes in the status of threads and sessions."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -29,13 +29,20 @@ class Problem(Wire):
     retry_status: RetryStatus
 
 
+class McpProblem(Wire):
+    type: Literal["mcp_connection_failed_error", "mcp_authentication_failed_error"]
+    mcp_server_name: str
+    message: str
+    retry_status: RetryStatus
+
+
 class Consequence(Wire):
     ends_turn: bool
 
 
 class SessionError(Event):
     type: Literal["session.error"] = "session.error"
-    error: Problem
+    error: Annotated[Problem | McpProblem, Field(discriminator="type")]
     private: Consequence = Field(default=Consequence(ends_turn=False), exclude=True)
 
 

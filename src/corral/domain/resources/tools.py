@@ -1,8 +1,10 @@
 """The tools that an agent declares. Validation fills in the defaults, so requests and responses share these."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
@@ -13,6 +15,7 @@ from corral.domain.wire import Wire
 
 SandboxToolName = Literal["bash", "read", "write", "edit", "glob", "grep"]
 BUILT_IN_TOOLS: tuple[str, ...] = (*get_args(SandboxToolName), "web_fetch", "web_search")
+STDIO_NAME = r"[A-Za-z0-9_.-]{1,128}"
 
 
 def shorthand(field: str) -> BeforeValidator:
@@ -174,6 +177,25 @@ class McpServer(Wire):
     type: Literal["url"]
     name: Name
     url: Annotated[str, StringConstraints(max_length=2048)]
+    """An HTTP endpoint, or `stdio:NAME` for a program that the operator has declared."""
+
+    @field_validator("url")
+    @classmethod
+    def _usable(cls, url: str) -> str:
+        if re.fullmatch(f"stdio:{STDIO_NAME}", url):
+            return url
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\x00-\x20\x7f]", url):
+            raise ValueError("must be an https:// or http:// URL, or stdio:NAME for a server in corral.toml")
+        if parts.port == 0:
+            raise ValueError("its port cannot be 0")
+        if "@" in parts.netloc:
+            raise ValueError("must not hold a user name or a password: keep credentials in a vault")
+        return url
+
+    @property
+    def stdio_name(self) -> str | None:
+        return self.url.removeprefix("stdio:") if self.url.startswith("stdio:") else None
 
 
 class CustomTool(Wire):
