@@ -29,7 +29,7 @@ from corral.operations.cleanup import cleanup_jobs
 from corral.ports import Mount
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
-from corral.vault import Sealer
+from corral.vault import Sealer, Vaults
 
 logger = structlog.get_logger()
 
@@ -86,7 +86,9 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         stack.push_async_callback(store.close)
         mounts: list[Mount] = []
         network = Network(settings.egress)
-        grants: list[GrantSource] = [Networking(store)]
+        vaults = Vaults(store, sealer, network)
+        stack.push_async_callback(vaults.close)
+        grants: list[GrantSource] = [Networking(store), vaults]
         hands = Hands(store, settings, data, mounts, grants)
 
         features: list[Feature] = [
@@ -104,7 +106,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         brains = Brains(Parts(store, blobs, models, settings.retries, toolsets, gates))
         dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
-        core = Core(store, blobs, models, sealer, await _keyring(store), busy=lambda: dispatcher.busy)
+        core = Core(store, blobs, models, sealer, vaults, await _keyring(store), busy=lambda: dispatcher.busy)
         yield core, Api(core, [routes for feature in features for routes in feature.routes])
 
 

@@ -7,7 +7,7 @@ from corral.api.auth import Keyring
 from corral.blobs import Blobs
 from corral.models import Models
 from corral.store import Store
-from corral.vault import Sealer
+from corral.vault import Sealer, Vaults
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,5 +16,6 @@ class Core:
     blobs: Blobs
     models: Models
     sealer: Sealer
+    vaults: Vaults
     keyring: Keyring
     busy: Callable[[], bool]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from corral.domain.errors import NotFound
+from corral.domain.errors import Invalid
 from corral.domain.resources.vaults import MOST_CREDENTIALS, Credential, HttpResponse
 from corral.domain.wire import Wire
 from corral.store import Tx, records
@@ -55,7 +55,7 @@ def active(tx: Tx, vault_ids: Sequence[str]) -> Iterator[Credential]:
 
 def opened(tx: Tx, sealer: Sealer, credential: Credential) -> Opened:
     if (plain := sealer.recall(tx, credential.id)) is None:
-        raise NotFound(f"Credential {credential.id} is archived, and its secret was erased.")
+        raise Invalid(f"Credential {credential.id} is archived, and its secret was erased.")
     return Opened(credential, Secret.model_validate_json(plain))
 
 

@@ -7,7 +7,7 @@ from corral.api.queries import ResourceQuery, page_of
 from corral.api.routing import router
 from corral.domain.resources.common import Page
 from corral.domain.resources.vault_params import CredentialCreate, CredentialUpdate, VaultCreate, VaultUpdate
-from corral.domain.resources.vaults import Credential, CredentialDeleted, Vault, VaultDeleted
+from corral.domain.resources.vaults import Credential, CredentialDeleted, CredentialValidation, Vault, VaultDeleted
 from corral.operations import vaults
 from corral.store import Tx, records
 
@@ -70,6 +70,13 @@ async def update_credential(who: Who, vault_id: str, credential_id: str, params:
 @routes.post("/{vault_id}/credentials/{credential_id}/archive", response_model=Credential)
 async def archive_credential(who: Who, vault_id: str, credential_id: str) -> Response:
     return await who.commit(lambda tx: vaults.archive_credential(tx, vault_id, credential_id))
+
+
+@routes.post("/{vault_id}/credentials/{credential_id}/mcp_oauth_validate", response_model=CredentialValidation)
+async def validate_credential(who: Who, vault_id: str, credential_id: str) -> Response:
+    credential = await who.read(lambda tx: vaults.get_credential(tx, vault_id, credential_id))
+    validation = await who.core.vaults.validate(who.workspace_id, credential)
+    return await who.commit(lambda tx: validation)
 
 
 @routes.delete("/{vault_id}/credentials/{credential_id}", response_model=CredentialDeleted)
