@@ -22,6 +22,7 @@ from corral.blobs import Blobs
 from corral.brain import Brains, Parts
 from corral.dispatch import Dispatcher
 from corral.features import Feature
+from corral.features.mcp.toolset import mcp_feature
 from corral.hands import GrantSource, Hands, Networking
 from corral.models import Models
 from corral.net import Network
@@ -93,6 +94,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
 
         features: list[Feature] = [
             Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
+            mcp_feature(settings.mcp, network, vaults),
         ]
 
         for feature in features:

@@ -95,8 +95,7 @@ def _check(agent: AgentDefinition) -> None:
         raise Unsupported("skills")
     if agent.multiagent:
         raise Unsupported("multiagent")
-    if agent.mcp_servers or any(isinstance(tool, McpToolset) for tool in agent.tools):
-        raise Unsupported("mcp_servers and mcp_toolset")
+    _check_mcp(agent)
     if any(policy.type == "auto" for policy in _policies(agent)):
         raise Unsupported("the auto permission policy")
     try:
@@ -104,6 +103,23 @@ def _check(agent: AgentDefinition) -> None:
         require_distinct((tool.name for tool in agent.tools if isinstance(tool, CustomTool)), "custom tool")
     except ValueError as error:
         raise Invalid(f"tools: {error}") from None
+
+
+def _check_mcp(agent: AgentDefinition) -> None:
+    servers = [server.name for server in agent.mcp_servers]
+    toolsets = [tool for tool in agent.tools if isinstance(tool, McpToolset)]
+    attached = [toolset.mcp_server_name for toolset in toolsets]
+    try:
+        require_distinct(servers, "mcp_servers: the name")
+        require_distinct(attached, "tools: the mcp_toolset for")
+        for toolset in toolsets:
+            require_distinct((config.name for config in toolset.configs), "tools: the MCP tool")
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+    if unknown := [name for name in attached if name not in servers]:
+        raise Invalid(f"tools: an mcp_toolset names {unknown[0]!r}, which is not in mcp_servers")
+    if unused := [name for name in servers if name not in attached]:
+        raise Invalid(f"mcp_servers: {unused[0]!r} needs an mcp_toolset in tools")
 
 
 def _policies(agent: AgentDefinition) -> Iterator[PermissionPolicy]:
