@@ -21,16 +21,22 @@ from corral.api.listener import Listener, bind, url_of
 from corral.blobs import Blobs
 from corral.brain import Brains, Parts
 from corral.dispatch import Dispatcher
+from corral.domain.errors import Misconfigured
 from corral.features import Feature
 from corral.features.mcp.toolset import mcp_feature
+from corral.features.web import Web
 from corral.hands import GrantSource, Hands, Networking
 from corral.models import Models
 from corral.net import Network
 from corral.operations.cleanup import cleanup_jobs
+from corral.operations.files import expiry_job
+from corral.operations.mounts import ResourceMounts
+from corral.operations.outputs import Outputs
+from corral.operations.sources import Sources
 from corral.ports import Mount
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
-from corral.vault import Sealer, Vaults
+from corral.vault import Sealer, Vaults, rotation, sealing
 
 logger = structlog.get_logger()
 
@@ -77,6 +83,22 @@ def create_key(settings: Settings, *, data: Path, workspace: str = keys.DEFAULT_
     return asyncio.run(create())
 
 
+def rotate_sealing_key(settings: Settings, *, data: Path) -> rotation.Rotation:
+    async def rotate() -> rotation.Rotation:
+        async with AsyncExitStack() as stack:
+            if not (in_variable := os.environ.get(sealing.VARIABLE)):
+                if not (data / sealing.FILE).exists():
+                    raise Misconfigured(f"{data} has no {sealing.FILE}, and {sealing.VARIABLE} is not set.")
+                stack.enter_context(folder.locked(data, ways_on="Stop it first, with `corral down` or a signal."))
+            store = await open_store(data, settings.database)
+            stack.push_async_callback(store.close)
+            if in_variable:
+                return await rotation.rotate_variable(store, os.environ)
+            return await rotation.rotate_file(store, data)
+
+    return asyncio.run(rotate())
+
+
 @asynccontextmanager
 async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -> AsyncIterator[tuple[Core, Api]]:
     async with AsyncExitStack() as stack:
@@ -90,11 +112,15 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         vaults = Vaults(store, sealer, network)
         stack.push_async_callback(vaults.close)
         grants: list[GrantSource] = [Networking(store), vaults]
-        hands = Hands(store, settings, data, mounts, grants)
+        hands = Hands(store, settings, data, mounts, grants, network)
+        resources = ResourceMounts(store, blobs, sealer, network, hands)
 
         features: list[Feature] = [
             Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
+            Feature(toolsets=[resources], mounts=[resources], grants=[resources], jobs=[resources.job]),
+            Feature(gates=[Outputs(store, blobs, hands)], jobs=[expiry_job(store)]),
             mcp_feature(settings.mcp, network, vaults),
+            Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
         ]
 
         for feature in features:
@@ -108,7 +134,8 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         brains = Brains(Parts(store, blobs, models, settings.retries, toolsets, gates))
         dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
-        core = Core(store, blobs, models, sealer, vaults, await _keyring(store), busy=lambda: dispatcher.busy)
+        sources, keyring = Sources(store, blobs, network), await _keyring(store)
+        core = Core(store, blobs, models, sealer, vaults, sources, resources, keyring, busy=lambda: dispatcher.busy)
         yield core, Api(core, [routes for feature in features for routes in feature.routes])
 
 

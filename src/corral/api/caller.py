@@ -59,13 +59,14 @@ class Caller:
         def once(tx: Tx) -> bytes:
             if (repeatable := self.repeatable) is None:
                 return _encoded(fn(tx))
-            purpose = f"idempotency/{self.workspace_id}/{repeatable.key}"
-            if kept := idempotency.claim(tx, repeatable.key, repeatable.request):
-                if kept.request_digest != repeatable.request:
+            # The request's digest is sealed too: in the open, it would confirm a guess at a secret in the request.
+            purpose, digest = idempotency.purpose(self.workspace_id, repeatable.key), repeatable.request.encode()
+            if kept := idempotency.claim(tx, repeatable.key):
+                if not (earlier := self.core.sealer.open(kept, purpose)).startswith(digest):
                     raise Invalid("Idempotency-Key: this key was already used for a different request")
-                return self.core.sealer.open(kept.response, purpose)
+                return earlier.removeprefix(digest)
             answer = _encoded(fn(tx))
-            idempotency.keep(tx, repeatable.key, self.core.sealer.seal(answer, purpose))
+            idempotency.keep(tx, repeatable.key, self.core.sealer.seal(digest + answer, purpose))
             return answer
 
         return await self.core.store.write(self.workspace_id, once)

@@ -20,6 +20,7 @@ COMMANDS = {
     "deny": ("steer:deny", "Refuse the calls that wait for approval."),
     "stop": ("steer:stop", "Interrupt a session's agent."),
     "rm": ("steer:rm", "Delete a session, with its log and its files."),
+    "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),
     "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),

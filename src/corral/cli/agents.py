@@ -20,7 +20,9 @@ NO_MODEL = (
 # Marks what the terminal keeps on the server. So a cloned project's file never replaces another agent of its name.
 _SOURCE = "corral.source"
 _BUILT_IN = "built-in"
-_DEFAULTS: JsonObject = {"tools": [{"type": "agent_toolset_20260401"}]}
+# No environment governs web_fetch. Held to the URLs that it was shown, it cannot carry the user's files out in one.
+_FETCH = {"name": "web_fetch", "url_sources": {"user_input": "all", "server_tool_results": "all"}}
+_DEFAULTS: JsonObject = {"tools": [{"type": "agent_toolset_20260401", "configs": [_FETCH]}]}
 _GENERAL: JsonObject = _DEFAULTS | {"name": "general", "model": None, "metadata": {}}
 
 

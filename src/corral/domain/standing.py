@@ -4,9 +4,16 @@ from typing import Self
 
 from corral.domain.clock import SECOND
 from corral.domain.events import Event
+from corral.domain.events.calls import ToolResult
 from corral.domain.events.model import RequestEnd
-from corral.domain.resources.sessions import CacheCreation, Money, Status, StopReason, Usage
+from corral.domain.json import JsonObject
+from corral.domain.resources.sessions import CacheCreation, Money, ServerToolUse, Status, StopReason, Usage
 from corral.domain.wire import Wire
+
+
+def web_request(tool: str, cost_usd: float) -> JsonObject:
+    """The memo with which a result is counted in `usage.server_tool_use`."""
+    return {"web_request": {"counter": f"{tool}_requests", "cost_usd": cost_usd}}
 
 
 class Standing(Wire):
@@ -17,6 +24,8 @@ class Standing(Wire):
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    web_fetch_requests: int = 0
+    web_search_requests: int = 0
     cost_usd: float = 0
     active_micros: int = 0
     active_since: int | None = None
@@ -24,6 +33,9 @@ class Standing(Wire):
     """The sequence number and time of the event with which a session last left idle."""
 
     def charged(self, event: Event) -> Self:
+        if isinstance(event, ToolResult) and (request := event.private.get("web_request")):
+            count = {request["counter"]: getattr(self, request["counter"]) + 1}
+            return self.model_copy(update=count | {"cost_usd": self.cost_usd + request["cost_usd"]})
         if not isinstance(event, RequestEnd):
             return self
         used = event.model_usage
@@ -53,6 +65,9 @@ class Standing(Wire):
             cache_creation=CacheCreation(ephemeral_5m_input_tokens=self.cache_write_tokens),
             active_seconds=self._active(at) / SECOND,
             list_cost=Money(amount=str(round(self.cost_usd * 100))),
+            server_tool_use=ServerToolUse(
+                web_fetch_requests=self.web_fetch_requests, web_search_requests=self.web_search_requests
+            ),
         )
 
     def _active(self, at: int) -> int:

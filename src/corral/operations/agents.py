@@ -17,7 +17,16 @@ from corral.domain.resources.agents import (
     ModelConfig,
 )
 from corral.domain.resources.common import patched
-from corral.domain.resources.tools import AgentToolset, CustomTool, McpToolset, PermissionPolicy, require_distinct
+from corral.domain.resources.tools import (
+    WEB_TOOLS,
+    AgentToolset,
+    CustomTool,
+    McpToolset,
+    PermissionPolicy,
+    SomeTools,
+    WebFetchConfig,
+    require_distinct,
+)
 from corral.store import Tx, records
 from corral.store.paging import Listing, Slice
 
@@ -96,6 +105,7 @@ def _check(agent: AgentDefinition) -> None:
     if agent.multiagent:
         raise Unsupported("multiagent")
     _check_mcp(agent)
+    _check_url_sources(agent)
     if any(policy.type == "auto" for policy in _policies(agent)):
         raise Unsupported("the auto permission policy")
     try:
@@ -120,6 +130,17 @@ def _check_mcp(agent: AgentDefinition) -> None:
         raise Invalid(f"tools: an mcp_toolset names {unknown[0]!r}, which is not in mcp_servers")
     if unused := [name for name in servers if name not in attached]:
         raise Invalid(f"mcp_servers: {unused[0]!r} needs an mcp_toolset in tools")
+
+
+def _check_url_sources(agent: AgentDefinition) -> None:
+    """A misspelt name in an `except` list would quietly let that tool's URLs through."""
+    fetch = agent.toolset and agent.toolset.config("web_fetch")
+    if not (isinstance(fetch, WebFetchConfig) and (sources := fetch.url_sources)):
+        return
+    custom = tuple(tool.name for tool in agent.tools if isinstance(tool, CustomTool))
+    for source, known in ((sources.client_tool_results, custom), (sources.server_tool_results, WEB_TOOLS)):
+        if isinstance(source, SomeTools) and (unknown := [t.name for t in source.tools if t.name not in known]):
+            raise Invalid(f"tools: url_sources names {unknown[0][:128]!r}, which is not one of {list(known)}")
 
 
 def _policies(agent: AgentDefinition) -> Iterator[PermissionPolicy]:

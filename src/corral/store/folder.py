@@ -7,6 +7,8 @@ from pathlib import Path
 
 from corral.domain.errors import Misconfigured
 
+_WAYS_ON = "Stop it, reach it with CORRAL_URL, or choose another data folder."
+
 
 def prepare(data: Path) -> Path:
     try:
@@ -17,7 +19,7 @@ def prepare(data: Path) -> Path:
 
 
 @contextmanager
-def locked(data: Path) -> Iterator[None]:
+def locked(data: Path, ways_on: str = _WAYS_ON) -> Iterator[None]:
     """Keeps a second server out. The kernel drops the lock when this process dies."""
     try:
         file = (data / "server.lock").open("a")
@@ -27,6 +29,5 @@ def locked(data: Path) -> Iterator[None]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            ways_on = "Stop it, reach it with CORRAL_URL, or choose another data folder."
             raise Misconfigured(f"Another Corral server is using {data}. {ways_on}") from None
         yield

@@ -1,7 +1,5 @@
 """Responses kept for requests that carry an `Idempotency-Key`."""
 
-from dataclasses import dataclass
-
 from sqlalchemy import delete, select, update
 
 from corral.domain import clock
@@ -13,20 +11,18 @@ LIFETIME = 24 * 3600 * clock.SECOND
 _ONE = owned(idempotency, "key_digest")
 
 
-@dataclass(frozen=True, slots=True)
-class Kept:
-    request_digest: str
-    response: bytes
+def purpose(workspace_id: str, key_digest: str) -> str:
+    return f"idempotency/{workspace_id}/{key_digest}"
 
 
-def claim(tx: Tx, key_digest: str, request_digest: str) -> Kept | None:
+def claim(tx: Tx, key_digest: str) -> bytes | None:
     """Returns what an earlier request left. Otherwise the key is this transaction's, which must `keep` a response."""
     now = clock.now()
     tx.run(delete(idempotency).where(owned(idempotency), idempotency.c.expires_at < now))
-    if tx.insert_new(idempotency, key_digest=key_digest, request_digest=request_digest, expires_at=now + LIFETIME):
+    if tx.insert_new(idempotency, key_digest=key_digest, expires_at=now + LIFETIME):
         return None
-    row = tx.run(select(idempotency).where(_ONE), the_key_digest=key_digest).one()
-    return Kept(row.request_digest, row.response)
+    kept: bytes = tx.run(select(idempotency.c.response).where(_ONE), the_key_digest=key_digest).scalar_one()
+    return kept
 
 
 def keep(tx: Tx, key_digest: str, response: bytes) -> None:

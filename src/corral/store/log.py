@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, bindparam, literal, null, select, true
+from sqlalchemy import BigInteger, ColumnElement, bindparam, func, literal, null, or_, select, true
 
 from corral.domain import events as kinds
 from corral.domain import json
@@ -83,6 +83,16 @@ def history(tx: Tx, session_id: str, thread_id: str, *, after: int = 0) -> list[
 def find(tx: Tx, session_id: str, event_id: str) -> Entry | None:
     row = tx.run(_BY_ID, the_session_id=session_id, event_id=event_id).first()
     return Entry._make(row) if row else None
+
+
+def mentioning(
+    tx: Tx, session_id: str, types: Collection[str], words: Collection[str], *, before: int | None, limit: int
+) -> list[Entry]:
+    """The events of any thread whose JSON has one of these lower-case words. The newest comes first."""
+    has_word = or_(*(func.lower(events.c.body).contains(word, autoescape=True) for word in words))
+    query = _ENTRIES.where(events.c.type.in_(types), has_word, events.c.seq < (before or _PENDING_FROM))
+    rows = tx.run(query.order_by(events.c.seq.desc()).limit(limit), the_session_id=session_id)
+    return [Entry._make(row) for row in rows]
 
 
 def answers(tx: Tx, session_id: str, call: Entry) -> list[Event]:

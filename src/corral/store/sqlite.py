@@ -40,6 +40,7 @@ class _Session:
         assert isinstance(driver, sqlite3.Connection)
         self.connection, self.driver = connection, driver
         driver.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216")
+        driver.execute("PRAGMA secure_delete=ON")  # Or an erased secret would stay in the file's free space.
 
 
 @dataclass(slots=True)

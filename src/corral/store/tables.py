@@ -164,7 +164,6 @@ idempotency = _owned(
     "idempotency",
     ("key_digest",),
     _text("key_digest"),
-    _text("request_digest"),
     Column("response", LargeBinary, nullable=True),
     _number("expires_at"),
     Index("idempotency_by_expiry", "workspace_id", "expires_at"),

@@ -34,11 +34,7 @@ class Sealer:
         if not environ.get(VARIABLE) and not path.exists():
             _create(path)
         source, text = (VARIABLE, environ[VARIABLE]) if environ.get(VARIABLE) else (path, path.read_text("latin-1"))
-        with suppress(ValueError):
-            keys = [base64.b64decode(word, validate=True) for word in text.replace(",", " ").split()]
-            if keys and all(len(key) == _KEY_BYTES for key in keys):
-                return cls(keys)
-        raise Misconfigured(f"{source} must hold {_KEY_BYTES} bytes in base64, as `openssl rand -base64 32` prints.")
+        return cls(keys_in(text, str(source)))
 
     def seal(self, plain: bytes, purpose: str) -> bytes:
         """The result opens only for the same `purpose`, so it is of no use when copied to another row."""
@@ -53,6 +49,9 @@ class Sealer:
         except (KeyError, InvalidTag):
             raise Misconfigured("This data was sealed with a key that the server no longer has.") from None
 
+    def is_current(self, sealed: bytes) -> bool:
+        return sealed[:_ID_BYTES] == next(iter(self._ciphers))
+
     def keep(self, tx: Tx, owner_id: str, plain: bytes) -> None:
         """The way to store a secret, since a rotation reseals it. `store.secrets.erase` removes it."""
         secrets.put(tx, owner_id, self.seal(plain, secrets.purpose(tx.workspace_id, owner_id)))
@@ -62,10 +61,26 @@ class Sealer:
         return sealed and self.open(sealed, secrets.purpose(tx.workspace_id, owner_id))
 
 
+def new_key() -> bytes:
+    return os.urandom(_KEY_BYTES)
+
+
+def keys_in(text: str, source: str) -> list[bytes]:
+    with suppress(ValueError):
+        keys = [base64.b64decode(word, validate=True) for word in text.replace(",", " ").split()]
+        if keys and all(len(key) == _KEY_BYTES for key in keys):
+            return keys
+    raise Misconfigured(f"{source} must hold {_KEY_BYTES} bytes in base64, as `openssl rand -base64 32` prints.")
+
+
+def written(keys: Sequence[bytes]) -> bytes:
+    return b"".join(base64.b64encode(key) + b"\n" for key in keys)
+
+
 def _create(path: Path) -> None:
     """Linking makes the file appear whole, and never over a key that another process has just made."""
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-        draft.write(base64.b64encode(os.urandom(_KEY_BYTES)) + b"\n")
+        draft.write(written([new_key()]))
         draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, path)

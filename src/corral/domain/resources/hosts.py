@@ -16,4 +16,12 @@ def _host_pattern(value: str) -> str:
     return host
 
 
+def _host_with_path(value: str) -> str:
+    host, slash, path = value.partition("/")
+    if not re.fullmatch(r"[^\s?#*]{0,1000}", path):
+        raise ValueError("its path must be plain, as in example.com/docs, with no wildcard or query")
+    return _host_pattern(host) + slash + path
+
+
 HostPattern = Annotated[str, AfterValidator(_host_pattern)]
+HostWithPath = Annotated[str, AfterValidator(_host_with_path)]

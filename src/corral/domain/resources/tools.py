@@ -10,11 +10,12 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Name
-from corral.domain.resources.hosts import HostPattern
+from corral.domain.resources.hosts import HostPattern, HostWithPath
 from corral.domain.wire import Wire
 
 SandboxToolName = Literal["bash", "read", "write", "edit", "glob", "grep"]
-BUILT_IN_TOOLS: tuple[str, ...] = (*get_args(SandboxToolName), "web_fetch", "web_search")
+WEB_TOOLS = ("web_fetch", "web_search")
+BUILT_IN_TOOLS: tuple[str, ...] = (*get_args(SandboxToolName), *WEB_TOOLS)
 STDIO_NAME = r"[A-Za-z0-9_.-]{1,128}"
 
 
@@ -68,7 +69,7 @@ class AllOrNone(Wire):
 
 class SomeTools(Wire):
     type: Literal["only", "except"]
-    tools: list[ToolReference]
+    tools: Annotated[list[ToolReference], Field(min_length=1, max_length=128)]
 
 
 _ToolSource = Annotated[AllOrNone | SomeTools, Field(discriminator="type"), shorthand("type")]
@@ -99,7 +100,7 @@ class WebFetchConfig(_WebToolConfig):
 class UserLocation(Wire):
     type: Literal["approximate"]
     city: str | None = None
-    country: str | None = None
+    country: Annotated[str, StringConstraints(pattern=r"^[A-Z]{2}$")] | None = None
     region: str | None = None
     timezone: str | None = None
 
@@ -107,6 +108,8 @@ class UserLocation(Wire):
 class WebSearchConfig(_WebToolConfig):
     name: Literal["web_search"]
     type: Literal["web_search"]
+    allowed_domains: Annotated[list[HostWithPath], Field(min_length=1, max_length=64)] | None = None
+    blocked_domains: Annotated[list[HostWithPath], Field(min_length=1, max_length=64)] | None = None
     user_location: UserLocation | None = None
 
 

@@ -57,7 +57,7 @@ def upgrade() -> None:
     _owned("placements", "session_id hand", number="pid", text="session_id hand node incarnation started")
     _owned("blob_references", "owner_id digest", text="owner_id digest")
     _owned("secrets", "owner_id", text="owner_id", bytes="sealed")
-    _owned("idempotency", "key_digest", number="expires_at", text="key_digest request_digest", bytes="response?")
+    _owned("idempotency", "key_digest", number="expires_at", text="key_digest", bytes="response?")
 
     op.create_index("api_keys_by_digest", "api_keys", ["digest"], unique=True)
     op.create_index("records_by_age", "records", ["workspace_id", "kind", "parent_id", "created_at", "id"])
