@@ -11,7 +11,7 @@ from corral.domain.blocks import Block, TextBlock
 from corral.domain.calls import Conduct
 from corral.domain.events import Event
 from corral.domain.events.calls import ToolUse, Use
-from corral.domain.events.session import Problem
+from corral.domain.events.session import AnyProblem
 from corral.domain.json import JsonObject
 from corral.domain.messages import ToolSpec
 from corral.domain.profile import Profile
@@ -102,7 +102,7 @@ class Mounted:
     binds: Sequence[Bind] = ()
     environment: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
     """A tuple is folders to put at the front of a search path such as PATH, which several mounts can extend."""
-    problems: Sequence[Problem] = ()
+    problems: Sequence[AnyProblem] = ()
     """Each is logged as a `session.error` and told to the model. The sandbox starts all the same."""
 
 

@@ -12,12 +12,12 @@ from anthropic.types import beta
 from typing_extensions import get_type_hints, is_typeddict
 
 from corral.domain.events import KINDS
-from corral.domain.resources import agents, environments, session_params, sessions
+from corral.domain.resources import agents, environments, files, session_params, session_resources, sessions
 
-NOT_BUILT_ROUTES = ("/v1/environments/{}/work", "/v1/sessions/{}/resources")
+NOT_BUILT_ROUTES = ("/v1/environments/{}/work",)
 NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_", "session.thread_created")
 NOT_BUILT_EVENTS += ("session.thread_status_terminated", "user.define_outcome", "user.tool_result", "event_")
-NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "advisor", "inline"}
+NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "memory_store", "advisor", "inline"}
 TRANSPORT = {"betas", "workspace_id"}
 
 
@@ -83,6 +83,11 @@ def gaps(theirs, ours, path):
         (beta.BetaManagedAgentsSession, sessions.Session, set()),
         (beta.sessions.BetaManagedAgentsSessionThread, sessions.Thread, set()),
         (beta.sessions.EventSendParams, session_params.SendEvents, set()),
+        (beta.sessions.ResourceAddParams, session_resources.FileParams, set()),
+        (beta.sessions.ResourceUpdateParams, session_resources.TokenRotation, {".session_id"}),
+        (beta.sessions.BetaManagedAgentsDeleteSessionResource, session_resources.ResourceDeleted, set()),
+        (beta.BetaFileMetadata, files.FileMetadata, set()),
+        (beta.BetaDeletedFile, files.FileDeleted, set()),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
@@ -108,6 +113,7 @@ def test_the_sdks_routes_are_served_and_described(corral):
     call = re.compile(r'self\._(get|post|delete)\w*\(\s*(?:path_template\(\s*)?"(/v1/[^"?]+)')
     folder = Path(anthropic.__file__).parent / "resources" / "beta"
     sources = [path for name in ("agents", "environments", "sessions") for path in (folder / name).rglob("*.py")]
+    sources.append(folder / "files.py")
     theirs = {(method, shape(path)) for source in sources for method, path in call.findall(source.read_text())}
     ours = {
         (m, shape(path)) for path, methods in corral.http.get("/openapi.json").json()["paths"].items() for m in methods

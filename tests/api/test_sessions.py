@@ -172,7 +172,6 @@ def test_media_are_kept_outside_the_log_and_come_back_whole(api):
     ("source", "reason"),
     [
         ({"type": "base64", "media_type": "image/png", "data": "%%%"}, "not valid base64"),
-        ({"type": "url", "url": "https://example.com/a.png"}, "url source"),
         ({"type": "blob", "media_type": "image/png", "digest": "0" * 64}, "blob source"),
     ],
 )

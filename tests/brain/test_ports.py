@@ -25,6 +25,7 @@ from corral.ports import Offer, Outcome, Tool, Verdict
 from corral.store import log, references
 from corral.store import sessions as rows
 from corral.testing import Call, ScriptedProvider, plan
+from corral.vault import Sealer
 
 W = "wrkspc_one"
 
@@ -73,7 +74,9 @@ class Rig:
             agent = agents.create(tx, AgentCreate(name="a", model="scripted"))
             environment = environments.create(tx, EnvironmentCreate(name="e"))
             params = SessionCreate(agent=agent.id, environment_id=environment.id)
-            return sessions.create(tx, self.models, params, [UserMessage(content=[TextBlock(text=plan(*replies))])])
+            return sessions.create(
+                tx, self.models, Sealer([bytes(32)]), params, [UserMessage(content=[TextBlock(text=plan(*replies))])]
+            )
 
         self.session = await self.store.write(W, begin)
 

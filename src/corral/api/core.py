@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from corral.api.auth import Keyring
 from corral.blobs import Blobs
 from corral.models import Models
+from corral.operations.mounts import ResourceMounts
+from corral.operations.sources import Sources
 from corral.store import Store
 from corral.vault import Sealer, Vaults
 
@@ -17,5 +19,7 @@ class Core:
     models: Models
     sealer: Sealer
     vaults: Vaults
+    sources: Sources
+    mounts: ResourceMounts
     keyring: Keyring
     busy: Callable[[], bool]

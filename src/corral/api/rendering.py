@@ -1,15 +1,17 @@
 """Stored rows in the API's shapes."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from corral.domain import clock, json
+from corral.domain.resources.session_resources import SessionResource
 from corral.domain.resources.sessions import Session, SessionNotes, Stats, Thread, ThreadStats
 from corral.store.log import Entry
 from corral.store.sessions import SessionRow
 from corral.store.threads import ThreadRow
 
 
-def session(row: SessionRow, *, extensions: bool) -> Session:
+def session(row: SessionRow, resources: Sequence[SessionResource], *, extensions: bool) -> Session:
     now = row.archived_at or clock.now()
     usage = row.standing.usage(now)
     notes = SessionNotes(cost_usd=row.standing.cost_usd, stop_reason=row.standing.stop_reason)
@@ -22,6 +24,7 @@ def session(row: SessionRow, *, extensions: bool) -> Session:
         archived_at=_archived_at(row),
         stats=Stats(active_seconds=usage.active_seconds, duration_seconds=_seconds(row.created_at, now)),
         usage=usage,
+        resources=[resource.shown() for resource in resources],
         corral=notes if extensions else None,
     )
 

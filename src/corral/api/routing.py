@@ -27,6 +27,8 @@ class _JsonRequest(Request):
 
 
 class Route(APIRoute):
+    reads_its_own_body = False
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -35,17 +37,24 @@ class Route(APIRoute):
             request.state.workspace_id = workspace_id = await core.keyring.workspace(request.headers)
             if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
                 raise Invalid("The URL has a NUL character.")
+            extensions = "corral" in request.query_params.getlist("include")
+            if self.reads_its_own_body:
+                request.state.caller = Caller(core, workspace_id, None, extensions)
+                return await handle(request)
             body = await _body(request) if request.method == "POST" else b""
             parsed = json.parse(body) if body else None
             if body and not isinstance(parsed, dict):
                 raise Invalid("The body must be a JSON object.")
             if parsed and self.body_field is None:
                 raise Invalid(f"{next(iter(parsed))[:80]}: unknown field")
-            extensions = "corral" in request.query_params.getlist("include")
             request.state.caller = Caller(core, workspace_id, Repeatable.of(request, body), extensions)
             return await handle(_JsonRequest(request, body, parsed))
 
         return admit
+
+
+class UploadRoute(Route):
+    reads_its_own_body = True
 
 
 def router(prefix: str, tag: str) -> APIRouter:

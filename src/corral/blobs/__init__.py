@@ -1,5 +1,5 @@
 """Bytes, addressed by their SHA-256 within a workspace."""
 
-from corral.blobs.folder import Blobs
+from corral.blobs.folder import Blobs, Stored
 
-__all__ = ["Blobs"]
+__all__ = ["Blobs", "Stored"]

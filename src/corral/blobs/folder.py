@@ -4,12 +4,14 @@ import asyncio
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Set
+from collections.abc import AsyncIterable, AsyncIterator, Set
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from corral.domain.errors import NotFound, Unavailable
 
@@ -17,6 +19,12 @@ GRACE_SECONDS = 3600
 """How long a blob is safe without a reference: the time that its writer has to commit one."""
 
 _DIGEST = re.compile(r"[0-9a-f]{64}")
+_CHUNK = 2**20
+
+
+class Stored(NamedTuple):
+    digest: str
+    size: int
 
 
 class Blobs:
@@ -29,13 +37,54 @@ class Blobs:
         try:
             return await asyncio.to_thread(self._put, workspace_id, data)
         except OSError as error:
-            raise Unavailable(f"A file cannot be stored right now: {error.strerror}.") from error
+            raise _cannot_store(error) from error
 
     async def get(self, workspace_id: str, digest: str) -> bytes:
         try:
             return await asyncio.to_thread(self._path(workspace_id, digest).read_bytes)
         except FileNotFoundError:
-            raise NotFound(f"Blob {digest} is missing from the data folder.") from None
+            raise _missing(digest) from None
+
+    async def put_stream(self, workspace_id: str, chunks: AsyncIterable[bytes]) -> Stored:
+        """Holds about a mebibyte at a time. If `chunks` raises, nothing is kept."""
+        hashed, held = hashlib.sha256(), bytearray()
+
+        def write(draft: IO[bytes]) -> None:
+            hashed.update(held)
+            draft.write(held)
+            held.clear()
+
+        def finish(draft: IO[bytes]) -> Stored:
+            write(draft)
+            self._keep(draft, self._path(workspace_id, hashed.hexdigest()))
+            return Stored(hashed.hexdigest(), draft.tell())
+
+        try:
+            with self._draft(workspace_id) as draft:
+                async for chunk in chunks:
+                    held.extend(chunk)
+                    if len(held) >= _CHUNK:
+                        await asyncio.to_thread(write, draft)
+                return await asyncio.to_thread(finish, draft)
+        except OSError as error:
+            raise _cannot_store(error) from error
+
+    async def stream(self, workspace_id: str, digest: str) -> AsyncIterator[bytes]:
+        """Raises `NotFound` at once, and not at the first chunk."""
+        if not (path := self._path(workspace_id, digest)).exists():
+            raise _missing(digest)
+
+        async def chunks() -> AsyncIterator[bytes]:
+            with path.open("rb") as file:
+                while chunk := await asyncio.to_thread(file.read, _CHUNK):
+                    yield chunk
+
+        return chunks()
+
+    async def copy_to(self, workspace_id: str, digest: str, target: Path) -> None:
+        if not (path := self._path(workspace_id, digest)).exists():
+            raise _missing(digest)
+        await asyncio.to_thread(shutil.copyfile, path, target)
 
     async def collect(self, workspace_id: str, in_use: Set[str], as_of: float) -> int:
         """Deletes what was neither in use at `as_of` nor written in the grace period before. Returns the count."""
@@ -48,22 +97,26 @@ class Blobs:
 
     def _put(self, workspace_id: str, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        path = self._path(workspace_id, digest)
+        with self._draft(workspace_id) as draft:
+            draft.write(data)
+            self._keep(draft, self._path(workspace_id, digest))
+        return digest
+
+    def _draft(self, workspace_id: str) -> IO[bytes]:
+        """Collection takes one that a crash has left for a blob that nothing uses."""
+        (drafts := self._root / workspace_id / "drafts").mkdir(parents=True, exist_ok=True)
+        return tempfile.NamedTemporaryFile(dir=drafts)
+
+    def _keep(self, draft: IO[bytes], path: Path) -> None:
         if not self._renew(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor, draft = tempfile.mkstemp(dir=path.parent)
-            try:
-                with os.fdopen(descriptor, "wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(descriptor)
-                Path(draft).replace(path)
-            finally:
-                Path(draft).unlink(missing_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
         # Also after a renewal: the first writer may not have got this far.
         for folder in path.parents[:4]:
             sync_folder(folder)
-        return digest
 
     def _renew(self, path: Path) -> bool:
         with self._renewing, suppress(FileNotFoundError):
@@ -79,6 +132,14 @@ class Blobs:
                     path.unlink()
                     count += 1
         return count
+
+
+def _cannot_store(error: OSError) -> Unavailable:
+    return Unavailable(f"A file cannot be stored right now: {error.strerror}.")
+
+
+def _missing(digest: str) -> NotFound:
+    return NotFound(f"Blob {digest} is missing from the data folder.")
 
 
 def sync_folder(folder: Path) -> None:

@@ -29,6 +29,9 @@ async def inline(blobs: Blobs, workspace_id: str, event: bytes) -> bytes:
     fields = json.loads(event)
     for block in fields.get("content") or ():
         if isinstance(source := block.get("source"), dict) and source["type"] == "blob":
+            if named := source.get("named"):
+                block["source"] = named
+                continue
             data = base64.b64encode(await blobs.get(workspace_id, source["digest"])).decode()
             block["source"] = {"type": "base64", "media_type": source["media_type"], "data": data}
     return json.dumps(fields)

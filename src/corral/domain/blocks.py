@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from corral.domain.resources.common import Id
 from corral.domain.wire import Wire
 
 
@@ -27,7 +28,7 @@ class UrlSource(Wire):
 
 class FileSource(Wire):
     type: Literal["file"] = "file"
-    file_id: str
+    file_id: Id
 
 
 class BlobSource(Wire):
@@ -36,6 +37,8 @@ class BlobSource(Wire):
     type: Literal["blob"] = "blob"
     media_type: str
     digest: str
+    named: FileSource | UrlSource | None = Field(default=None, exclude_if=lambda named: named is None)
+    """What the client sent in place of the data, and is shown."""
 
 
 class TextBlock(Wire):

@@ -7,8 +7,9 @@ from corral.domain.errors import Invalid
 from corral.domain.events import Event
 from corral.domain.events.calls import CustomToolUse, Result, Use
 from corral.domain.events.inputs import Confirmation, Interrupt, SystemMessage, UserMessage
+from corral.domain.events.session import SessionError
 from corral.domain.resources.sessions import RequiresAction
-from corral.store import Tx, inbox, log, sessions, threads
+from corral.store import Tx, append, inbox, log, sessions, threads
 from corral.store.sessions import SessionRow
 
 
@@ -26,6 +27,9 @@ def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
     new: list[Event] = []
     echo: list[Event] = []
     for event in batch:
+        if isinstance(event, SessionError):  # Taking the batch in has left something out.
+            append.announce(tx, session_id, [event])
+            continue
         if isinstance(event, Interrupt) and event.session_thread_id:
             threads.get(tx, session_id, event.session_thread_id)
         if isinstance(event, Result):

@@ -13,15 +13,17 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
-from corral.operations import agents, cleanup, send, vaults
+from corral.operations import agents, cleanup, resources, send, vaults
 from corral.store import Tx, append, log, records, sessions, threads
 from corral.store.sessions import SessionRow
+from corral.vault import Sealer
 
 
-def create(tx: Tx, models: Models, params: SessionCreate, initial_events: Sequence[Event]) -> SessionRow:
-    for feature in ("resources", "budget"):
-        if getattr(params, feature):
-            raise Unsupported(feature)
+def create(
+    tx: Tx, models: Models, sealer: Sealer, params: SessionCreate, initial_events: Sequence[Event]
+) -> SessionRow:
+    if params.budget:
+        raise Unsupported("budget")
     if params.async_tools.type == "enabled":
         raise Unsupported("async_tools")
     stored = agents.get(tx, params.agent.id, params.agent.version)
@@ -42,6 +44,7 @@ def create(tx: Tx, models: Models, params: SessionCreate, initial_events: Sequen
         vault_ids=params.vault_ids,
     )
     session = sessions.create(tx, setup)
+    resources.attach(tx, sealer, session.id, params.resources)
     if not initial_events:
         return session
     send.send(tx, session.id, initial_events)
@@ -78,6 +81,7 @@ def archive(tx: Tx, session_id: str) -> SessionRow:
     for thread in threads.of(tx, session_id):
         threads.claim(tx, session_id, thread.id)  # Fences a brain that has woken and not yet written.
     sessions.change(tx, session_id, status="terminated", archived_at=now, updated_at=now)
+    resources.erase_tokens(tx, session_id)
     cleanup.after_archiving(tx, session_id)
     tx.signal(log.topic(session_id), SessionTerminated(processed_at=clock.to_datetime(now)))
     return sessions.get(tx, session_id)
@@ -86,6 +90,7 @@ def archive(tx: Tx, session_id: str) -> SessionRow:
 def delete(tx: Tx, session_id: str) -> SessionDeleted:
     _require_stopped(sessions.lock(tx, session_id), "deleted")
     sessions.remove(tx, session_id)
+    resources.erase(tx, session_id)
     cleanup.after_deleting(tx, session_id)
     tx.signal(log.topic(session_id), SessionGone(processed_at=clock.to_datetime(clock.now())))
     return SessionDeleted(id=session_id)

@@ -1,8 +1,9 @@
 """Plain resources. They share one table, and one way of being found, listed and archived."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from corral.domain import clock, json
 from corral.domain.errors import NotFound
@@ -17,6 +18,11 @@ _ONE = owned(records, "kind", "id")
 _GET = select(records.c.body).where(_ONE)
 _LOCK = _GET.with_for_update()
 _SHARE = _GET.with_for_update(read=True)
+_UNDER = (
+    select(records.c.body)
+    .where(owned(records, "kind"), records.c.parent_id.in_(bindparam("parent_ids", expanding=True)))
+    .order_by(records.c.parent_id, records.c.created_at, records.c.id)
+)
 
 
 def put(tx: Tx, record: R) -> R:
@@ -60,8 +66,17 @@ def remove(tx: Tx, record: Record) -> None:
     tx.run(delete(records).where(_ONE), the_kind=record.kind, the_id=record.key)
 
 
-def page(tx: Tx, kind: type[R], listing: Listing, *, parent_id: str = "", name: str | None = None) -> Slice[R]:
-    conditions = [records.c.kind == kind.kind, records.c.parent_id == parent_id]
+def under(tx: Tx, kind: type[R], parent_ids: Sequence[str]) -> list[R]:
+    """All that these parents have, archived or not. Each one's come oldest first."""
+    bodies = tx.run(_UNDER, the_kind=kind.kind, parent_ids=list(parent_ids)).scalars()
+    return [kind.model_validate_json(body) for body in bodies]
+
+
+def page(tx: Tx, kind: type[R], listing: Listing, *, parent_id: str | None = "", name: str | None = None) -> Slice[R]:
+    """With a `parent_id` of None, under any parent or none."""
+    conditions = [records.c.kind == kind.kind]
+    if parent_id is not None:
+        conditions.append(records.c.parent_id == parent_id)
     if name is not None:
         conditions.append(records.c.name == json.text(name))
     return by_age(tx, records, listing, *conditions).map(lambda row: kind.model_validate_json(row.body))

@@ -39,7 +39,7 @@ class Echo(Wire):
 
 @routes.post("", response_model=Echo)
 async def send_events(who: Who, session_id: str, params: SendEvents) -> Response:
-    batch = await take_in(who.core.blobs, who.workspace_id, params.events)
+    batch = await take_in(who.core.sources, who.workspace_id, params.events)
     echo = await who.write(lambda tx: b"\n".join(e.model_dump_json().encode() for e in send(tx, session_id, batch)))
     return json_response(b'{"data":[%b]}' % b",".join([await who.with_media(line) for line in echo.split(b"\n")]))
 

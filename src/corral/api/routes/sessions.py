@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -13,7 +12,7 @@ from corral.domain.errors import Unsupported
 from corral.domain.resources.common import TwoWayPage, Version
 from corral.domain.resources.session_params import SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import Session, SessionDeleted, Status
-from corral.operations import sessions
+from corral.operations import resources, sessions
 from corral.operations.intake import take_in
 from corral.store import Tx
 from corral.store import sessions as rows
@@ -34,13 +33,18 @@ class SessionQuery(ResourceQuery):
 
 
 def _rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
-    return lambda tx: rendering.session(operation(tx), extensions=who.extensions)
+    def render(tx: Tx) -> Session:
+        row = operation(tx)
+        return rendering.session(row, resources.of(tx, row.id), extensions=who.extensions)
+
+    return render
 
 
 @routes.post("", response_model=Session)
 async def create_session(who: Who, params: SessionCreate) -> Response:
-    events = await take_in(who.core.blobs, who.workspace_id, params.initial_events)
-    return await who.commit(_rendered(who, lambda tx: sessions.create(tx, who.core.models, params, events)))
+    events = await take_in(who.core.sources, who.workspace_id, params.initial_events)
+    models, sealer = who.core.models, who.core.sealer
+    return await who.commit(_rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events)))
 
 
 @routes.get("", response_model=TwoWayPage[Session])
@@ -50,10 +54,10 @@ async def list_sessions(who: Who, query: Annotated[SessionQuery, Query()]) -> Re
     only = rows.Filter(query.agent_id, query.agent_version, query.statuses, query.id_prefix)
 
     def page(tx: Tx) -> TwoWayPage[Session]:
-        found = rows.page(tx, query.listing(query.order), only).map(
-            partial(rendering.session, extensions=who.extensions)
-        )
-        return TwoWayPage(data=found.items, next_page=found.next_page, prev_page=found.prev_page)
+        found = rows.page(tx, query.listing(query.order), only)
+        attached = resources.of_each(tx, [row.id for row in found.items])
+        data = [rendering.session(row, attached[row.id], extensions=who.extensions) for row in found.items]
+        return TwoWayPage(data=data, next_page=found.next_page, prev_page=found.prev_page)
 
     return await who.show(page)
 

@@ -29,11 +29,48 @@ class Problem(Wire):
     retry_status: RetryStatus
 
 
+class CredentialProblem(Wire):
+    type: Literal["credential_host_unreachable_error"] = "credential_host_unreachable_error"
+    credential_id: str
+    vault_id: str
+    message: str
+    retry_status: RetryStatus
+
+
 class McpProblem(Wire):
     type: Literal["mcp_connection_failed_error", "mcp_authentication_failed_error"]
     mcp_server_name: str
     message: str
     retry_status: RetryStatus
+
+
+RepositoryErrorType = Literal[
+    "repository_authentication_error",
+    "repository_forbidden_error",
+    "repository_not_found_error",
+    "repository_checkout_error",
+    "repository_clone_error",
+]
+
+
+class RepositoryProblem(Wire):
+    type: RepositoryErrorType
+    repository_url: str
+    message: str
+    retry_status: RetryStatus
+
+
+class MediaProblem(Wire):
+    type: Literal["media_download_failed_error"] = "media_download_failed_error"
+    event_id: str
+    content_index: int
+    message: str
+    retry_status: RetryStatus
+
+
+AnyProblem = Annotated[
+    Problem | CredentialProblem | McpProblem | RepositoryProblem | MediaProblem, Field(discriminator="type")
+]
 
 
 class Consequence(Wire):
@@ -42,7 +79,7 @@ class Consequence(Wire):
 
 class SessionError(Event):
     type: Literal["session.error"] = "session.error"
-    error: Annotated[Problem | McpProblem, Field(discriminator="type")]
+    error: AnyProblem
     private: Consequence = Field(default=Consequence(ends_turn=False), exclude=True)
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from corral.domain.events.inputs import DefineOutcomeParams, InputParams, UserMessageParams
-from corral.domain.json import JsonObject
 from corral.domain.resources.agents import AgentChanges, AgentOverrides
 from corral.domain.resources.common import Id, Metadata, MetadataPatch, Version
+from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import AsyncTools, Budget, Title
 from corral.domain.wire import Wire
 
@@ -37,7 +37,7 @@ class SessionCreate(Wire):
     title: Title | None = None
     metadata: Metadata = Field(default_factory=dict)
     initial_events: Annotated[list[_InitialEvent], Field(max_length=50)] = Field(default_factory=list)
-    resources: list[JsonObject] = Field(default_factory=list)
+    resources: Annotated[list[ResourceParams], Field(max_length=1000)] = Field(default_factory=list)
     vault_ids: Annotated[list[Id], Field(max_length=50)] = Field(default_factory=list)
     budget: Budget | None = None
     async_tools: AsyncTools = AsyncTools()

@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints
 
 from corral.domain.json import JsonObject
 from corral.domain.resources.agents import SessionAgent
+from corral.domain.resources.session_resources import Resource
 from corral.domain.wire import Wire
 
 Status = Literal["idle", "running", "rescheduling", "terminated"]
@@ -107,7 +108,7 @@ class Session(SessionSetup):
     archived_at: datetime | None
     stats: Stats
     usage: Usage
-    resources: list[JsonObject] = Field(default_factory=list)
+    resources: list[Resource] = Field(default_factory=list)
     outcome_evaluations: list[JsonObject] = Field(default_factory=list)
     corral: SessionNotes | None = Field(default=None, exclude_if=lambda notes: notes is None)
 
