@@ -112,11 +112,12 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         vaults = Vaults(store, sealer, network)
         stack.push_async_callback(vaults.close)
         grants: list[GrantSource] = [Networking(store), vaults]
-        hands = Hands(store, settings, data, mounts, grants, network)
+        hands = Hands(store, blobs, settings, data, mounts, grants, network)
         resources = ResourceMounts(store, blobs, sealer, network, hands)
 
         features: list[Feature] = [
             Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
+            Feature(gates=[hands.checkpoints]),
             Feature(toolsets=[resources], mounts=[resources], grants=[resources], jobs=[resources.job]),
             Feature(gates=[Outputs(store, blobs, hands)], jobs=[expiry_job(store)]),
             mcp_feature(settings.mcp, network, vaults),

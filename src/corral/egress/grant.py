@@ -45,6 +45,8 @@ class Credential:
     authorization: str = field(repr=False)
     values: tuple[str, ...] = field(repr=False)
     """What must not come back in a reply."""
+    read_only: bool = False
+    """It is added only to GET and HEAD requests."""
 
     @classmethod
     def basic(cls, url: str, user: str, password: str) -> Self:

@@ -126,11 +126,13 @@ KINDS = (
 def prompt(backend: Backend, folder: Folder, *, brief: bool) -> str:
     """The same for the whole of a session, since it is part of the cached prefix."""
     workspace = backend.path(folder, "workspace")
-    place = "in a Linux sandbox with no network" if backend.isolated else "directly on the user's machine"
+    place = "in a Linux sandbox" if backend.isolated else "directly on the user's machine"
     if brief:
         return f"Your tools run {place}. The working directory is {workspace}."
     reach = (
-        "Apart from those, your home folder and /tmp, the file system is read-only, and you cannot become root."
+        "Apart from those, your home folder and /tmp, the file system is read-only, and you cannot become root. The "
+        "network is reached only through an HTTP proxy, which is set up already and may refuse a host. A variable "
+        "that stands for a secret holds a placeholder: use it as you would the secret, over HTTPS."
         if backend.isolated
         else "Nothing isolates you, so leave everything else alone unless you are asked."
     )

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from corral.domain.binds import Bind
 from corral.domain.errors import Unavailable
 from corral.domain.ids import new_id
+from corral.egress import Grant
+from corral.hands.access import Access
 from corral.hands.node import Node
 from corral.sandbox import throwaway
 from corral.sandbox.backend import Spec
@@ -22,6 +24,8 @@ class Errand:
     binds: Sequence[Bind] = ()
     """What it writes elsewhere is lost. The source of a writable bind must be in the data folder."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    grant: Grant = field(default_factory=Grant)
+    """What it may do on the network. Whatever is refused adds a line to its output."""
 
 
 class Errands:
@@ -42,9 +46,17 @@ class Errands:
         spec = Spec(
             name, folder, node.limits, errand.binds, errand.environment, hidden=[node.data_folder], borrowed=written
         )
+
+        async def grant() -> Grant:
+            return errand.grant
+
+        access = Access(node, folder, grant)
         try:
-            return await throwaway.run(node.backend, spec, errand.argv, errand.seconds)
+            ending = await throwaway.run(node.backend, await access.equip(spec), errand.argv, errand.seconds)
+            notes = [f"[{note}]\n" for note in access.notes()]
+            return ending.model_copy(update={"output": "".join([*notes, ending.output])})
         finally:
+            await access.close()
             await asyncio.shield(node.spawn(asyncio.to_thread(folder.remove)))
 
     async def sweep(self) -> None:

@@ -11,6 +11,8 @@ from corral.domain.errors import NotFound, Unavailable
 from corral.domain.ids import new_id
 from corral.domain.scope import Scope
 from corral.hands import mounting, salvage
+from corral.hands.access import SessionAccess
+from corral.hands.checkpoints import Keeper
 from corral.hands.node import Node
 from corral.ports import Mounted
 from corral.sandbox import lifecycle
@@ -30,6 +32,8 @@ class Hand:
 
     def __init__(self, node: Node, workspace_id: str, session_id: str) -> None:
         self.folder = node.folder(workspace_id, session_id)
+        self.access = SessionAccess(node, self.folder, workspace_id, session_id)
+        self.keeper = Keeper(node, workspace_id, session_id, self.stop)
         self.uncollected: set[str] = set()
         """Calls that were sent, and whose results no brain has been given."""
         self.news: list[str] = []
@@ -48,6 +52,7 @@ class Hand:
 
     async def ready(self, scope: Scope) -> Sandbox:
         """A sandbox that can take new calls."""
+        await self.keeper.catch_up()
         sandbox = await self.find()
         if sandbox and sandbox.outdated:
             with suppress(Lost):
@@ -81,6 +86,7 @@ class Hand:
 
     async def destroy(self) -> None:
         await self.cancel_start()
+        await self.keeper.wait()
         await self._alone(self._attach, self._retire, lambda: asyncio.to_thread(self.folder.remove))
 
     async def close(self) -> None:
@@ -107,6 +113,7 @@ class Hand:
             try:
                 mounted = await mounting.prepare(self._node, scope, self.folder)
                 self.news = [problem.message for problem in mounted.problems]
+                await self.keeper.mounted(bind.target for bind in mounted.binds)
                 await self._alone(lambda: self._start(scope, mounted))
             except NotFound:
                 await asyncio.to_thread(self.folder.remove)  # The session was deleted meanwhile.
@@ -139,6 +146,7 @@ class Hand:
         if row:
             process = Process(row.pid, row.started)
             if sandbox := await lifecycle.attach(self._node.backend, self.folder, row.incarnation, process):
+                await self.access.resume()
                 self._adopt(sandbox)
             else:
                 await self._node.backend.end(process, 0)
@@ -159,10 +167,14 @@ class Hand:
                 raise CannotStart("Another server has started one for this session.")
 
         try:
-            self._adopt(await lifecycle.start(node.backend, await self._spec(scope, incarnation, mounted), claim))
+            spec = await self.access.equip(await self._spec(scope, incarnation, mounted))
+            self._adopt(await lifecycle.start(node.backend, spec, claim))
         except CannotStart:
             await self._release(incarnation)
             raise
+        finally:
+            if not self._sandbox:
+                await self.access.close()
 
     async def _spec(self, scope: Scope, incarnation: str, mounted: Mounted) -> Spec:
         node = self._node
@@ -202,6 +214,7 @@ class Hand:
 
     async def _retire(self) -> None:
         sandbox, self._sandbox = self._sandbox, None
+        await self.access.close()
         if sandbox:
             journal = await salvage.gather(sandbox)
             await sandbox.stop()

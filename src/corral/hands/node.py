@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from corral.egress.proxy import Proxy
+from corral.blobs import Blobs
 from corral.hands.grants import GrantSource
 from corral.ports import Mount
 from corral.sandbox.backend import Backend
@@ -20,11 +22,13 @@ T = TypeVar("T")
 @dataclass(slots=True)
 class Node:
     store: Store
+    blobs: Blobs
     backend: Backend
     limits: Limits
     data_folder: Path
     mounts: Sequence[Mount]
     grants: Sequence[GrantSource]
+    proxy: Proxy
     name: str = "local"
     closing: bool = False
     watchers: set[asyncio.Task[None]] = field(default_factory=set)

@@ -35,8 +35,9 @@ class _SandboxTool(Tool):
     permission: PermissionPolicy
 
     async def run(self, call: Call) -> Outcome:
+        self.hand.access.call_begins()
         outcome = await self._run(call)
-        news, self.hand.news = self.hand.news, []
+        news, self.hand.news = [*self.hand.news, *self.hand.access.call_ended()], []
         notes = [TextBlock(text=f"[Note from the sandbox: {message}]") for message in news]
         return replace(outcome, content=[*outcome.content, *notes])
 
@@ -57,6 +58,7 @@ class _SandboxTool(Tool):
             input=arguments,
             seconds=self._seconds(arguments["timeout_ms"]) if "timeout_ms" in arguments else _FILE_TOOL_SECONDS,
             journalled=self.conduct.writes,
+            variables={},
             acknowledge=call.memo.get(outcomes.COLLECTED),
             directory=call.memo.get(outcomes.DIRECTORY),
             expects_shell=call.memo.get(outcomes.SHELL_ALIVE, False),
@@ -96,19 +98,24 @@ class Writer(_SandboxTool):
 
     def bound(self, scope: Scope) -> str | None:
         sandbox = self.hand.current()
-        return sandbox.incarnation if sandbox and not sandbox.outdated else None
+        return sandbox.incarnation if sandbox and not sandbox.outdated and self.hand.keeper.is_current else None
 
     async def _run(self, call: Call) -> Outcome:
+        variables = await self.hand.access.placeholders() if call.scope.vault_ids else {}
+
         async def send(sandbox: Sandbox) -> Outcome:
             if sandbox.outdated:
                 return await self._collect(sandbox, call) or outcomes.not_run()
             try:
                 request = self._request(call)
+                request["variables"] = variables
             except Invalid as error:
                 # The server that bound it may have had other limits, and run it.
                 return await self._collect(sandbox, call) or Outcome.error(error.message)
             return outcomes.of(await sandbox.guest.run(request), call)
 
+        await self.hand.keeper.wait()
+        await self.hand.keeper.catch_up()
         return await self._settle(call, send, outcomes.not_run())
 
     async def stop(self, call: Call) -> Outcome:
@@ -131,7 +138,7 @@ class Writer(_SandboxTool):
     async def _settle(self, call: Call, ask: Callable[[Sandbox], Awaitable[Outcome]], unstarted: Outcome) -> Outcome:
         """Asks the call's own incarnation or, if that is gone, what it left behind."""
         fate = "was lost"
-        with self.hand.in_use():
+        with self.hand.in_use(), self.hand.keeper.writing(call.id, call.binding):
             sandbox = await self.hand.find()
             if sandbox and sandbox.incarnation == call.binding:
                 self.hand.uncollected.add(call.id)

@@ -7,16 +7,22 @@ from weakref import WeakValueDictionary
 
 import structlog
 
+from corral.blobs import Blobs
 from corral.domain.profile import Profile
 from corral.domain.scope import Scope
 from corral.egress import Grant
+from corral.egress.proxy import Proxy
 from corral.hands import catalogue
+from corral.hands.checkpoints import Checkpoints
 from corral.hands.errands import Errands
 from corral.hands.grants import GrantSource, granted
 from corral.hands.hand import Hand
 from corral.hands.node import Node
 from corral.hands.tools import Reader, Writer
+from corral.net import Network
+from corral.net.settings import Egress
 from corral.ports import Mount, Offer, Tool
+from corral.sandbox.folder import Folder
 from corral.sandbox.lifecycle import choose_backend
 from corral.sandbox.probe import probe
 from corral.sandbox.settings import SandboxSettings
@@ -33,13 +39,20 @@ class Hands:
     def __init__(
         self,
         store: Store,
+        blobs: Blobs,
         settings: SandboxSettings,
         data_folder: Path,
         mounts: Sequence[Mount],
         grants: Sequence[GrantSource] = (),
+        network: Network | None = None,
     ) -> None:
-        self._node = Node(store, choose_backend(settings), settings.limits, data_folder.resolve(), mounts, grants)
+        data_folder = data_folder.resolve()
+        proxy = Proxy(network or Network(Egress()), data_folder / "egress")
+        backend = choose_backend(settings)
+        self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy)
         self.errands = Errands(self._node)
+        self.checkpoints = Checkpoints(self._node, lambda *ids: self._hand(*ids).keeper)
+        self.isolated = self._node.backend.isolated
         # A hand stays for as long as it has a sandbox or a caller.
         self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
         self._specs = {
@@ -51,6 +64,7 @@ class Hands:
     async def start(self) -> None:
         """Returns at once. Calls wait for none of these: each finds its own sandbox, or the reason for having none."""
         self._node.spawn(_logged("sandbox probe failed", self._probe()))
+        self._node.spawn(_logged("proxy not ready", self._node.proxy.prepare()))
         self._node.spawn(_logged("placements not reconciled", self._reconcile()))
         self._node.spawn(_logged("errands not swept", self.errands.sweep()))
 
@@ -58,6 +72,7 @@ class Hands:
         if not (toolset := scope.agent.toolset):
             return Offer()
         node, hand, brief = self._node, self._hand(scope.workspace_id, scope.session_id), profile.short_prompt
+        hand.keeper.begin_saving()
         tools: list[Tool] = []
         for kind in catalogue.KINDS:
             if (config := toolset.config(kind.name)).enabled:
@@ -68,6 +83,10 @@ class Hands:
     async def grant(self, workspace_id: str, session_id: str) -> Grant:
         """All that the session may do on the network, as it stands now."""
         return await granted(self._node.grants, workspace_id, session_id)
+
+    def folder(self, workspace_id: str, session_id: str) -> Folder:
+        """It does not exist until the session has needed a sandbox."""
+        return self._node.folder(workspace_id, session_id)
 
     async def stop(self, workspace_id: str, session_id: str) -> None:
         """Stops the session's sandbox, with any call in it. The files stay."""
@@ -80,12 +99,14 @@ class Hands:
     async def close(self) -> None:
         """Stops the idle sandboxes. Those with a running or uncollected call wait for the next server."""
         self._node.closing = True
+        self.checkpoints.close()
         await asyncio.gather(*(hand.cancel_start() for hand in list(self._hands.values())))
         if self._node.tasks:
             await asyncio.wait(self._node.tasks, timeout=_SHUTDOWN_SECONDS)
         for task in self._node.tasks:
             task.cancel()
         await asyncio.gather(*(_logged("sandbox not stopped", hand.close()) for hand in list(self._hands.values())))
+        await asyncio.gather(*self._node.tasks, return_exceptions=True)  # The proxy's last decisions.
 
     def _hand(self, workspace_id: str, session_id: str) -> Hand:
         hand = self._hands.get((workspace_id, session_id))

@@ -78,10 +78,12 @@ class _Transport(httpx2.AsyncBaseTransport):
         forwarded = dialler is self._plain and await self._is_forwarded(request)
         tls = await self._network.tls() if dialler is self._secure else None
         if (dialler, forwarded) not in self._pools:
-            proxy = self._network.proxy if forwarded else None
+            proxy = None
+            if forwarded and (via := self._network.proxy):
+                proxy = httpcore2.Proxy(f"http://{authority(via.host, via.port)}", headers=via.headers)
             pool = httpcore2.AsyncConnectionPool(
                 ssl_context=tls,
-                proxy=proxy and httpcore2.Proxy(f"http://{authority(proxy.host, proxy.port)}", headers=proxy.headers),
+                proxy=proxy,
                 network_backend=None if proxy else dialler,
                 max_connections=self._limits.max_connections,
                 max_keepalive_connections=self._limits.max_keepalive_connections,

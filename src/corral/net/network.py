@@ -33,6 +33,10 @@ class Route:
     def is_private(self) -> bool:
         return bool(self.addresses) and all(map(addresses.kind_of, self.addresses))
 
+    @property
+    def has_private(self) -> bool:
+        return any(map(addresses.kind_of, self.addresses))
+
     async def connect(self, port: int) -> socket.socket:
         if self.via:
             return await self.via.tunnel(self.host, port)

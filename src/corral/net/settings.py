@@ -34,7 +34,9 @@ class Egress(Wire):
     """A company's proxy, through which public hosts are reached."""
     proxy_credentials_env: str | None = None
     no_proxy: list[HostPattern] = Field(default_factory=list)
-    max_connections: Annotated[int, Field(ge=1, le=10_000)] = 128
+    inspect_all: bool = False
+    """Reads every HTTPS request of a sandbox, and not only those for hosts that get a secret."""
+    max_connections: Annotated[int, Field(ge=1, le=400)] = 128
     """For each sandbox."""
 
 

@@ -26,6 +26,8 @@ class Spec:
     """Host folders to keep out of sight even if they lie in one that the sandbox sees."""
     borrowed: Sequence[Path] = ()
     """Folders of the server's, outside `folder`, that the sandbox must be able to write."""
+    way_out: Sequence[Bind] = ()
+    """The egress proxy's folders. Without them there is no network."""
     orphan_seconds: float = 600
     """The guest exits after this long with no node."""
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from corral.domain.binds import Bind
-from corral.sandbox import bundle, remedies, rootfs, seccomp, users
+from corral.sandbox import bundle, layers, remedies, rootfs, seccomp, users
 from corral.sandbox.backend import Check, Spec
 from corral.sandbox.errors import CannotStart
 from corral.sandbox.folder import TREES, Folder
@@ -52,8 +52,10 @@ class Bubblewrap(HostBackend):
         program = _program()
         root = rootfs.build(spec.folder)
         trees = [Bind(spec.folder.tree(name), target, read_only=False) for name, target in TREES.items()]
+        mounts = [*trees, *spec.way_out, *(bind for bind in spec.binds if not bind.layer)]
+        parts = [part for bind in spec.binds if bind.layer for part in layers.spread(bind, root.binds, mounts)]
         # Parents first, or they would cover their children.
-        binds = sorted([*root.binds, *trees, *spec.binds], key=lambda bind: PurePosixPath(bind.target).parts)
+        binds = sorted([*root.binds, *parts, *mounts], key=lambda bind: PurePosixPath(bind.target).parts)
         _clear_mount_points(binds)
         prefix, reachable = [], binds
         if os.geteuid() == 0:
@@ -89,9 +91,10 @@ def _file_system(spec: Spec, root: rootfs.Rootfs, binds: Sequence[Bind]) -> list
     for link, destination in root.links.items():
         argv += ["--symlink", destination, link]
     for bind in binds:
-        argv += ["--ro-bind" if bind.read_only else "--bind", str(bind.source), bind.target]
+        plain = ["--ro-bind" if bind.read_only else "--bind", str(bind.source), bind.target]
+        argv += layers.arguments(bind, binds) if bind.layer else plain
     for hidden in spec.hidden:
-        for bind in root.binds:
+        for bind in (*root.binds, *spec.binds):
             if hidden.is_relative_to(source := bind.source.resolve()):
                 target = str(bind.target / hidden.relative_to(source))
                 argv += ["--tmpfs", target, "--remount-ro", target]

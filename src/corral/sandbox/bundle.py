@@ -10,6 +10,7 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from corral.domain import json
+from corral.egress import clients
 from corral.sandbox.backend import Spec
 from corral.sandbox.guest.config import Caps, Config
 
@@ -68,5 +69,6 @@ def command(
         writable=[*trees.values(), *(bind.target for bind in spec.binds if not bind.read_only)],
         orphan_seconds=spec.orphan_seconds,
         caps=caps,
+        bridge=(clients.PORT, clients.SOCKET) if spec.way_out else None,
     )
     return [python, "-I", "-S", "-X", "utf8", path, json.text(config)]

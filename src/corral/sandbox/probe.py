@@ -50,7 +50,7 @@ async def probe(backend: Backend, limits: Limits, folder: Folder) -> list[Check]
     if result.is_error:
         return [Check("sandbox", False, f"A command failed in it: {result.text}", "Check that bash is installed.")]
 
-    works = Check("sandbox", True, f"{backend.name} runs commands, with no network and a system call filter.")
+    works = Check("sandbox", True, f"{backend.name} runs commands, with isolation and a system call filter.")
     if not backend.isolated:
         detail = f"{backend.name} runs commands with no isolation: they can do all that your account can."
         works = Check("sandbox", None, detail, "Use bubblewrap for any work that you do not fully trust.")

@@ -1,7 +1,7 @@
 """What a node and a guest say to each other. A guest lives beside a model's code, so all of it is checked."""
 
 import base64
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -28,6 +28,8 @@ class Run(Caller):
     directory: str | None
     expects_shell: bool
     """Whether the model believes that its shell is alive."""
+    variables: NotRequired[dict[str, str]]
+    """For the shell, which may have started without them."""
 
 
 class _Reply(BaseModel):

@@ -41,7 +41,8 @@ class Bash:
             finish(_result(preface, output.text(), notices, shell, failed=bool(code or cause)))
 
         os.makedirs(self._config["scratch"], exist_ok=True)
-        shell.run(call, request["input"].get("command") or "", output, done)
+        exports = shell.exports(request.get("variables", {}))
+        shell.run(call, exports + (request["input"].get("command") or ""), output, done)
         self._loop.after(seconds, time_out)
         return lambda: end("Interrupted by the user. The command was killed part-way")
 

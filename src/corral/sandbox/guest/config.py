@@ -22,3 +22,5 @@ class Config(TypedDict):
     writable: list[str]
     orphan_seconds: float
     caps: Caps | None
+    bridge: tuple[int, str] | None
+    """A port on the loopback, and the socket that it leads to."""

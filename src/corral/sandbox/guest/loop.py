@@ -23,15 +23,18 @@ class Loop:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self.watch(self._signals, self._reap)
 
-    def watch(self, fd: int, callback: Callback, *, writing: bool = False) -> None:
+    def watch(self, fd: int, callback: Callback, *, reading: bool = True, writing: bool = False) -> None:
         """A callback may be woken for nothing, so the descriptor is made non-blocking."""
         os.set_blocking(fd, False)
         self._watchers[fd] = callback
-        self._poll.register(fd, select.POLLIN | (select.POLLOUT if writing else 0))
+        self._poll.register(fd, (select.POLLIN if reading else 0) | (select.POLLOUT if writing else 0))
+
+    def forget(self, fd: int) -> None:
+        if self._watchers.pop(fd, None):
+            self._poll.unregister(fd)
 
     def close(self, fd: int) -> None:
-        del self._watchers[fd]
-        self._poll.unregister(fd)
+        self.forget(fd)
         os.close(fd)
 
     def after(self, seconds: float, callback: Callback) -> None:

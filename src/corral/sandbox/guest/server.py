@@ -14,6 +14,7 @@ from functools import partial
 
 from . import edit, files, search
 from .bash import Bash
+from .bridge import Bridge
 from .config import Config
 from .journal import Entry, Journal
 from .loop import Loop
@@ -126,6 +127,8 @@ def main() -> None:
     os.umask(0o022)
     loop = Loop()
     guest = Guest(loop, config)
+    if config["bridge"]:
+        Bridge(loop, *config["bridge"])
     if os.getpid() == 1:
         _shield()
         if config["caps"]:

@@ -41,6 +41,7 @@ class Shell:
         self._stem = os.path.join(scratch, os.urandom(6).hex())
         self._command: _Command | None = None
         self._report = b""
+        self._given = dict(os.environ)
         stdin, self._orders = os.pipe()
         # Its other end stays open here too. Otherwise `exec program` would leave the loop spinning on an ended pipe.
         self._reports, self._reporter = os.pipe()
@@ -57,6 +58,12 @@ class Shell:
     @property
     def busy(self) -> bool:
         return self._command is not None
+
+    def exports(self, variables: dict[str, str]) -> str:
+        """Lines that set those of the variables which this shell has not been given before."""
+        new = {name: value for name, value in variables.items() if self._given.get(name) != value}
+        self._given |= new
+        return "".join(f"builtin export {shlex.quote(f'{name}={value}')}\n" for name, value in new.items())
 
     def run(self, call: str, script: str, output: Output, done: Callable[[int], None]) -> None:
         with open(f"{self._stem}.command", "wb") as file:

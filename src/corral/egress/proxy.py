@@ -1,0 +1,146 @@
+"""The proxy listens on a socket of its own for each sandbox, so a connection needs no password to say whose it is."""
+
+import asyncio
+import os
+import resource
+import socket
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import structlog
+from anyio.abc import UNIXSocketStream
+
+from corral.domain.binds import Bind
+from corral.domain.errors import Unavailable
+from corral.egress import clients
+from corral.egress.certificates import Certificates
+from corral.egress.conversation import Conversation, refusal
+from corral.egress.decision import Decision
+from corral.egress.policy import FRESH_SECONDS, Policy
+from corral.net import Denied, Network
+
+_SOCKET = PurePosixPath(clients.SOCKET)
+_BACKLOG = 1024
+
+_log = structlog.get_logger()
+
+
+class Proxy:
+    """What the gateways of one server share."""
+
+    def __init__(self, network: Network, folder: Path) -> None:
+        self.network, self.folder = network, folder
+        self.certificates = Certificates(folder, network.settings.trusted_ca)
+        self.room = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
+        """For further connections. Each takes two descriptors, and the rest of the server keeps at least half."""
+
+    async def prepare(self) -> None:
+        """Does ahead of time what the first sandbox would wait for."""
+        await self.certificates.load()
+
+    async def open(self, folder: Path, policy: Policy) -> "Gateway":
+        """`folder` is for the socket. A sandbox that has it mounted finds the next server's socket there too."""
+        await self.prepare()
+        return Gateway(self, folder, policy)
+
+
+class Gateway:
+    def __init__(self, proxy: Proxy, folder: Path, policy: Policy) -> None:
+        self.binds = (Bind(folder, str(_SOCKET.parent)), Bind(proxy.certificates.public, clients.FILES))
+        self._proxy, self._policy = proxy, policy
+        self._tasks: dict[asyncio.Task[None], socket.socket] = {}
+        self._conversations: dict[Conversation, asyncio.Task[None]] = {}
+        self._reviewing: asyncio.Task[None] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._listener = _listen(folder)
+        self._resume()
+
+    async def close(self) -> None:
+        if self._listener.fileno() >= 0:
+            self._loop.remove_reader(self._listener.fileno())
+            self._listener.close()
+        tasks = [*self._tasks, *filter(None, [self._reviewing])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _resume(self) -> None:
+        if self._listener.fileno() >= 0:
+            self._loop.add_reader(self._listener.fileno(), self._accept)
+
+    def _accept(self) -> None:
+        try:
+            link = self._listener.accept()[0]
+        except BlockingIOError:
+            return
+        except OSError:  # Out of descriptors. Trying again at once would spin.
+            self._loop.remove_reader(self._listener.fileno())
+            self._loop.call_later(1, self._resume)
+            return
+        link.setblocking(False)
+        if denied := self._crowding():
+            self._policy.report(Decision("denied", "", 0, denied.message))
+            with link, suppress(OSError):
+                link.send(refusal(429, denied.message))
+            return
+        task = self._loop.create_task(self._serve(link))
+        self._tasks[task] = link
+        self._proxy.room -= 1
+        task.add_done_callback(self._served)
+        if not self._reviewing or self._reviewing.done():
+            self._reviewing = self._loop.create_task(self._review())
+
+    def _crowding(self) -> Denied | None:
+        if len(self._tasks) >= (most := self._proxy.network.settings.max_connections):
+            return Denied("egress.max_connections", f"This sandbox already has {most} connections open")
+        if not self._proxy.room:
+            return Denied("ulimit -n", "The server's sandboxes have as many connections open as it can hold")
+        return None
+
+    async def _serve(self, link: socket.socket) -> None:
+        async with await UNIXSocketStream.from_socket(link) as stream:
+            conversation = Conversation(stream, self._policy, self._proxy.certificates, self._proxy.folder)
+            self._conversations[conversation] = next(task for task, own in self._tasks.items() if own is link)
+            try:
+                await conversation.run()
+            except Exception as error:
+                # Its text could quote a request, secrets and all.
+                _log.error("proxy connection failed", error=self._policy.scrubber.text(repr(error)))
+            finally:
+                del self._conversations[conversation]
+
+    def _served(self, task: asyncio.Task[None]) -> None:
+        self._tasks.pop(task).close()
+        self._proxy.room += 1
+
+    async def _review(self) -> None:
+        """Ends connections to hosts that are no longer allowed. A tunnel would otherwise never be checked again."""
+        while self._tasks:
+            await asyncio.sleep(2 * FRESH_SECONDS)
+            with suppress(Unavailable):
+                grant = await self._policy.grant() if self._tasks else None
+                for conversation, task in self._conversations.items():
+                    route, origin = conversation.route, conversation.origin
+                    if grant and route and origin and not self._policy.still_allows(grant, route):
+                        denied = Denied("networking.allowed_hosts", f"{route.host} is no longer allowed")
+                        self._policy.report(Decision("denied", route.host, origin.port, denied.message))
+                        task.cancel()
+
+
+def _listen(folder: Path) -> socket.socket:
+    """Anyone may connect who can reach the folder. Its parent is the server's alone."""
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    (path := folder / _SOCKET.name).unlink(missing_ok=True)
+    listener, descriptor = socket.socket(socket.AF_UNIX), os.open(folder, os.O_RDONLY)
+    try:
+        listener.bind(f"/proc/self/fd/{descriptor}/{path.name}")  # An address holds only about 100 bytes.
+        path.chmod(0o666)
+        listener.listen(_BACKLOG)
+        listener.setblocking(False)
+    except OSError:
+        listener.close()
+        raise
+    finally:
+        os.close(descriptor)
+    return listener
