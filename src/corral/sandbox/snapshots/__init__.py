@@ -1,0 +1,8 @@
+"""Exact copies of a sandbox's files, kept as blobs. Nothing here follows a link, or knows of sessions."""
+
+from corral.sandbox.snapshots.manifest import load
+from corral.sandbox.snapshots.restoring import restore
+from corral.sandbox.snapshots.scanning import Taken, take
+from corral.sandbox.snapshots.snapshot import EMPTY, Entry, Snapshot, roots_of, shown
+
+__all__ = ["EMPTY", "Entry", "Snapshot", "Taken", "load", "restore", "roots_of", "shown", "take"]
