@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from corral.blobs import Blobs
 from corral.domain.ids import new_event_id
 from corral.domain.profile import Profile
 from corral.domain.resources.agents import SessionAgent
@@ -29,7 +30,7 @@ class Rig:
         self.serve()
 
     def serve(self, mounts=(), **settings):
-        self.hands = Hands(self.store, SandboxSettings(**settings), self.data, mounts)
+        self.hands = Hands(self.store, Blobs(self.data / "blobs"), SandboxSettings(**settings), self.data, mounts)
 
     async def crash(self, **settings):
         """Drops the connections and runs no clean-up, as the death of the server would."""

@@ -74,10 +74,11 @@ async def test_cancelling_ends_it(rig):
 
 
 SERVER = """
-import asyncio, pathlib, sys
+import asyncio, pathlib, sys, types
 from corral.hands import Errand, Hands
 from corral.sandbox.settings import SandboxSettings
-hands = Hands(None, SandboxSettings(), pathlib.Path(sys.argv[1]), [])
+from corral.store.hub import Hub
+hands = Hands(types.SimpleNamespace(hub=Hub()), None, SandboxSettings(), pathlib.Path(sys.argv[1]), [])
 asyncio.run(hands.errands.run(Errand(sys.argv[2:], 100)))
 """
 

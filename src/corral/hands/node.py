@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from corral.egress.proxy import Proxy
 from corral.blobs import Blobs
+from corral.egress.proxy import Proxy
 from corral.hands.grants import GrantSource
 from corral.ports import Mount
 from corral.sandbox.backend import Backend

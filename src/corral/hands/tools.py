@@ -37,7 +37,7 @@ class _SandboxTool(Tool):
     async def run(self, call: Call) -> Outcome:
         self.hand.access.call_begins()
         outcome = await self._run(call)
-        news, self.hand.news = [*self.hand.news, *self.hand.access.call_ended()], []
+        news, self.hand.news = [*self.hand.keeper.take_news(), *self.hand.news, *self.hand.access.call_ended()], []
         notes = [TextBlock(text=f"[Note from the sandbox: {message}]") for message in news]
         return replace(outcome, content=[*outcome.content, *notes])
 

@@ -150,6 +150,19 @@ placements = _owned(
     _text("started"),
 )
 
+checkpoints = _owned(
+    "checkpoints",
+    ("session_id", "number"),
+    _text("session_id"),
+    _number("number"),
+    _text("id"),
+    _text("kind"),
+    _number("covers"),
+    _text("manifest", null=True),
+    _text("inexact"),
+    _text("blobs"),
+)
+
 blob_references = _owned(
     "blob_references",
     ("owner_id", "digest"),

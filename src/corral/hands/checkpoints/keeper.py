@@ -35,8 +35,6 @@ class Keeper:
     """Scans and restores happen one at a time, and finish even if whoever asked for them is cancelled."""
 
     def __init__(self, node: Node, workspace_id: str, session_id: str, stop: Callable[[], Awaitable[None]]) -> None:
-        self.news: list[str] = []
-        """What was lost, until a tool result has told the model."""
         self._node, self._workspace_id, self._session_id, self._stop_sandbox = node, workspace_id, session_id, stop
         self._folder = node.folder(workspace_id, session_id)
         self._roots, self._marks = snapshots.roots_of(self._folder), Marks(self._folder)
@@ -48,6 +46,7 @@ class Keeper:
         """Set for as long as the folder is known to follow from `_latest`."""
         self._latest: Checkpoint | None = None
         self._snapshot = EMPTY
+        self._news: list[str] = []
 
     @property
     def is_saved(self) -> bool:
@@ -61,6 +60,11 @@ class Keeper:
     @property
     def is_written(self) -> bool:
         return self._writers > 0
+
+    def take_news(self) -> list[str]:
+        """What the model has yet to hear of lost files."""
+        news, self._news = self._news, []
+        return news
 
     def doubt(self) -> None:
         self._lineage = None
@@ -206,7 +210,7 @@ class Keeper:
         self._marks.set_unsaved(None)
         self._marks.set_lineage(old.model_copy(update={"checkpoints": (id_of(latest),)}))
         if lost:
-            self.news.append(recording.loss(lost))
+            self._news.append(recording.loss(lost))
 
     async def _look(self) -> Moment:
         """Compares the folder with the log."""

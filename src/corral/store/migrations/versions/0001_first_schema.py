@@ -55,6 +55,9 @@ def upgrade() -> None:
     _owned("inbox", "session_id position", number="position", text="session_id id thread_id type body")
     _owned("jobs", "kind key", number="due_at failures", text="kind key token payload")
     _owned("placements", "session_id hand", number="pid", text="session_id hand node incarnation started")
+    _owned(
+        "checkpoints", "session_id number", number="number covers", text="session_id id kind manifest? inexact blobs"
+    )
     _owned("blob_references", "owner_id digest", text="owner_id digest")
     _owned("secrets", "owner_id", text="owner_id", bytes="sealed")
     _owned("idempotency", "key_digest", number="expires_at", text="key_digest", bytes="response?")
