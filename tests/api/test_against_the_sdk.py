@@ -12,7 +12,16 @@ from anthropic.types import beta
 from typing_extensions import get_type_hints, is_typeddict
 
 from corral.domain.events import KINDS
-from corral.domain.resources import agents, environments, files, session_params, session_resources, sessions
+from corral.domain.resources import (
+    agents,
+    environments,
+    files,
+    session_params,
+    session_resources,
+    sessions,
+    vault_params,
+    vaults,
+)
 
 NOT_BUILT_ROUTES = ("/v1/environments/{}/work",)
 NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_", "session.thread_created")
@@ -82,6 +91,13 @@ def gaps(theirs, ours, path):
         (beta.SessionUpdateParams, session_params.SessionUpdate, set()),
         (beta.BetaManagedAgentsSession, sessions.Session, set()),
         (beta.sessions.BetaManagedAgentsSessionThread, sessions.Thread, set()),
+        (beta.VaultCreateParams, vault_params.VaultCreate, set()),
+        (beta.VaultUpdateParams, vault_params.VaultUpdate, set()),
+        (beta.BetaManagedAgentsVault, vaults.Vault, set()),
+        (beta.vaults.CredentialCreateParams, vault_params.CredentialCreate, set()),
+        (beta.vaults.CredentialUpdateParams, vault_params.CredentialUpdate, {".vault_id"}),
+        (beta.vaults.BetaManagedAgentsCredential, vaults.Credential, set()),
+        (beta.vaults.BetaManagedAgentsCredentialValidation, vaults.CredentialValidation, set()),
         (beta.sessions.EventSendParams, session_params.SendEvents, set()),
         (beta.sessions.ResourceAddParams, session_resources.FileParams, set()),
         (beta.sessions.ResourceUpdateParams, session_resources.TokenRotation, {".session_id"}),
@@ -112,7 +128,9 @@ def test_the_sdks_routes_are_served_and_described(corral):
 
     call = re.compile(r'self\._(get|post|delete)\w*\(\s*(?:path_template\(\s*)?"(/v1/[^"?]+)')
     folder = Path(anthropic.__file__).parent / "resources" / "beta"
-    sources = [path for name in ("agents", "environments", "sessions") for path in (folder / name).rglob("*.py")]
+    sources = [
+        path for name in ("agents", "environments", "sessions", "vaults") for path in (folder / name).rglob("*.py")
+    ]
     sources.append(folder / "files.py")
     theirs = {(method, shape(path)) for source in sources for method, path in call.findall(source.read_text())}
     ours = {

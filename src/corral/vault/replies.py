@@ -8,7 +8,7 @@ from corral.domain.resources.vaults import HttpResponse
 from corral.egress import Scrubber
 from corral.net import Denied
 
-TROUBLE = (httpx2.HTTPError, Denied, OSError)
+TROUBLE = (httpx2.HTTPError, httpx2.InvalidURL, Denied, OSError, UnicodeError)
 """All the ways of getting no answer."""
 
 _READ_BYTES = 256 << 10

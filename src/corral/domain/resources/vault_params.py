@@ -3,8 +3,8 @@
 import re
 from datetime import datetime
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-import httpx2
 from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 
 from corral.domain import clock
@@ -15,18 +15,20 @@ from corral.domain.wire import Wire
 LONGEST_SECRET = 16_384
 
 _SANDBOX_VARIABLES = re.compile(
-    r"PATH|HOME|PWD|SHELL|USER|LANG|TERM|IFS|ENV|BASH_\w+|LD_\w+|SSL_CERT_\w+|\w+_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
+    r"PATH|HOME|PWD|SHELL|USER|LANG|TERM|IFS|BASH_ENV|LD_PRELOAD|LD_LIBRARY_PATH|NODE_OPTIONS|JAVA_TOOL_OPTIONS"
+    r"|SSL_CERT_FILE|PIP_CERT|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS)_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
 )
 
 
 def _http_url(url: str) -> str:
     try:
-        parsed = httpx2.URL(url)
-    except (httpx2.InvalidURL, ValueError):
-        parsed = httpx2.URL()
-    if parsed.scheme not in ("http", "https") or not parsed.raw_host or (parsed.port or 0) > 65535 or " " in url:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
         raise ValueError("must be an http or https URL")
-    if parsed.userinfo:
+    if "@" in parts.netloc:
         raise ValueError("must not hold a user name or password, because responses show it")
     return url
 

@@ -110,4 +110,4 @@ def _readings(found: str) -> Iterator[str]:
 
 
 def _place(url: httpx2.URL) -> tuple[str, int | None, bytes]:
-    return urls.host_of(url), url.port, url.raw_path
+    return urls.host_of(url), None if url.port in (80, 443) else url.port, url.raw_path
