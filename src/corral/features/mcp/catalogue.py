@@ -83,7 +83,6 @@ def _usable(entry: Any) -> JsonObject:
 async def read(client: Client, sieve: Sieve, secrets: Secrets) -> Catalogue:
     sieve.left_out.clear()
     tools = await _all_pages(client) if client.server_capabilities.tools else {}
-    await secrets.update()
     return Catalogue(
         tools=tuple(_spec(tools[name], secrets) for name in sorted(tools)),
         instructions=shorten(secrets.scrub(client.instructions or "").strip(), LONGEST_INSTRUCTIONS),

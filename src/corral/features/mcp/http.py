@@ -1,6 +1,5 @@
 """Reaches a server over Streamable HTTP, under the address rules and with the session's token."""
 
-import re
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -58,9 +57,7 @@ class _Bearer(httpx2.Auth):
         except CorralError as error:
             raise Halt(Failure(f"has no usable token: {error.message}", unauthenticated=True), request) from None
         if token:
-            if not re.fullmatch(r"[ -~]+", token.strip()):
-                raise Halt(Failure("has a token that cannot go in a header", unauthenticated=True), request)
-            request.headers["authorization"] = f"Bearer {token.strip()}"
+            request.headers["authorization"] = f"Bearer {token}"
         return token
 
 

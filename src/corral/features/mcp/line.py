@@ -11,6 +11,7 @@ from mcp.client import Transport
 from mcp.client.session import MessageHandlerFnT
 from mcp.shared.dispatcher import ProgressFnT
 
+from corral.domain.errors import CorralError
 from corral.domain.resources.environments import CloudConfig, Environment, Limited
 from corral.domain.resources.tools import McpServer
 from corral.domain.scope import Scope
@@ -74,8 +75,7 @@ class Line:
             self.hang_up()
             raise Failure(f"did not answer within {seconds:g} seconds") from None
 
-    async def explain(self, failure: Failure) -> str:
-        await self.secrets.update()
+    def explain(self, failure: Failure) -> str:
         reason = shorten(self.secrets.scrub(failure.reason), _LONGEST_REASON).rstrip(". ")
         return f"The MCP server {self._server.name!r} {reason}."
 
@@ -85,6 +85,10 @@ class Line:
             self._connection = None
 
     async def _request(self, send: Callable[[Connection, Client], Awaitable[T]], *, repeatable: bool) -> T:
+        try:
+            await self.secrets.update()
+        except CorralError as error:
+            raise Failure(f"cannot be used while the vaults are unreadable: {error.message}") from None
         previous, connection = self._connection, self._connected()
         try:
             return await _attempt(connection, send)

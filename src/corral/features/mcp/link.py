@@ -52,13 +52,13 @@ class Link:
             if denial := self.line.denial:
                 self.close()
                 self.catalogue = None
-                await self._troubled(denial)
+                self._troubled(denial)
                 return
             listing = self._current_listing()
             if listing and not listing.done() and (patience := self._wait_until - time.monotonic()) > 0:
                 await asyncio.wait([listing], timeout=patience)
             if not self.catalogue and not self.trouble:
-                await self._troubled(Failure("is slow to start: its tools will be added once it has listed them"))
+                self._troubled(Failure("is slow to start: its tools will be added once it has listed them"))
 
     def take_events(self) -> Iterator[Event]:
         if self.trouble and not self._reported:
@@ -116,7 +116,7 @@ class Link:
             seconds = max(self.settings.first_list_seconds, self.settings.call_seconds)
             self.catalogue, self.trouble = await self.line.read(self._read_catalogue, seconds), None
         except Failure as failure:
-            await self._troubled(failure)
+            self._troubled(failure)
         finally:
             if self._quiet_until:
                 self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_ANNOUNCED_LISTS
@@ -131,11 +131,11 @@ class Link:
         self._announced = False
         return await read()
 
-    async def _troubled(self, failure: Failure) -> None:
+    def _troubled(self, failure: Failure) -> None:
         self.trouble = McpProblem(
             type="mcp_authentication_failed_error" if failure.unauthenticated else "mcp_connection_failed_error",
             mcp_server_name=self.server.name,
-            message=await self.line.explain(failure),
+            message=self.line.explain(failure),
             retry_status=_GOES_ON,
         )
 

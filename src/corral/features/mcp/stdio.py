@@ -18,6 +18,8 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from corral.domain import json
+from corral.domain.errors import Invalid
 from corral.features.mcp.failures import Failure, too_large
 from corral.features.mcp.scrubbing import Secrets
 from corral.features.mcp.settings import Mcp, Program
@@ -109,8 +111,8 @@ class _Child:
                 with suppress(ConnectionError):
                     while line := await self._stdout.readline():
                         # Many servers print a banner or a log line among their messages.
-                        with suppress(ValueError, anyio.BrokenResourceError):
-                            message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+                        with suppress(Invalid, ValueError, anyio.BrokenResourceError):
+                            message = jsonrpc_message_adapter.validate_python(json.parse(line), by_name=False)
                             await to_client.send(SessionMessage(message))
             except ValueError:
                 self._ended(too_large(self._settings))

@@ -60,8 +60,7 @@ class McpTool(Tool):
                 pieces, is_error = await self._ask(call.input)
             except Failure as failure:
                 unknown = failure.uncertain and self.conduct.recovery is Recovery.ONCE
-                return Outcome.error(await line.explain(failure) + (f" {_UNKNOWN}" if unknown else ""))
-        await line.secrets.update()
+                return Outcome.error(line.explain(failure) + (f" {_UNKNOWN}" if unknown else ""))
         blocks = await asyncio.to_thread(results.blocks, pieces, line.secrets, self._link.settings.result_characters)
         return Outcome(blocks, is_error)
 
