@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx2
 
 from tests.support.postgres import free_port
+from tests.support.server import NO_REGISTRIES
 
 CORRAL = Path(sys.executable).with_name("corral")
 
@@ -47,7 +48,7 @@ class Server:
 def serving(config, home=None):
     with tempfile.TemporaryDirectory() as scratch:
         home, port = Path(home or scratch), free_port()
-        (home / "corral.toml").write_text(config)
+        (home / "corral.toml").write_text(config + ("" if "[packages]" in config else NO_REGISTRIES))
         command = [CORRAL, "serve", "--data", home / "data", "--config", home / "corral.toml", "--port", str(port)]
         http = httpx2.Client(
             base_url=f"http://127.0.0.1:{port}", headers={"x-api-key": "k"}, timeout=300, trust_env=False

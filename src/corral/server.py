@@ -24,7 +24,9 @@ from corral.dispatch import Dispatcher
 from corral.domain.errors import Misconfigured
 from corral.features import Feature
 from corral.features.mcp.toolset import mcp_feature
+from corral.features.packages.provision import packages_feature
 from corral.features.web import Web
+from corral.features.workspace import workspace_feature
 from corral.hands import GrantSource, Hands, Networking
 from corral.models import Models
 from corral.net import Network
@@ -118,8 +120,10 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         features: list[Feature] = [
             Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
             Feature(gates=[hands.checkpoints]),
+            workspace_feature(hands),
             Feature(toolsets=[resources], mounts=[resources], grants=[resources], jobs=[resources.job]),
             Feature(gates=[Outputs(store, blobs, hands)], jobs=[expiry_job(store)]),
+            packages_feature(settings, store, hands, network, data),
             mcp_feature(settings.mcp, network, vaults),
             Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
         ]

@@ -11,13 +11,16 @@ from corral.brain.settings import BrainSettings
 from corral.domain.errors import Misconfigured
 from corral.domain.wire import explain
 from corral.features.mcp.settings import McpSettings
+from corral.features.packages.settings import PackageSettings
 from corral.features.web.settings import WebSettings
 from corral.models.settings import ModelSettings
 from corral.net.settings import EgressSettings
 from corral.sandbox.settings import SandboxSettings
 
 
-class Settings(ModelSettings, SandboxSettings, BrainSettings, EgressSettings, WebSettings, McpSettings):
+class Settings(
+    ModelSettings, SandboxSettings, BrainSettings, EgressSettings, WebSettings, McpSettings, PackageSettings
+):
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""
 

@@ -15,6 +15,7 @@ from tests.support.postgres import free_port
 
 KEY = "test-key"
 TOOLSET = {"type": "agent_toolset_20260401"}
+NO_REGISTRIES = "\n[packages]\nmanagers = []\n"  # Or a server would use those of the machine that runs the tests.
 
 # Servers are forked from a process that has done the imports, so one starts in a tenth of the usual time.
 _forks = multiprocessing.get_context("forkserver")
@@ -90,6 +91,7 @@ class Corral:
         self.beta = self.sdk.beta
 
     def configure(self, config):
+        config += "" if "[packages]" in config else NO_REGISTRIES
         (self.home / "corral.toml").write_text(f"{self.model.config()}\n[retries]\nfirst_delay = 0.01\n\n{config}")
 
     def client(self, key):

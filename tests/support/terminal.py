@@ -14,6 +14,8 @@ import httpx2
 import pexpect
 import pyte
 
+from tests.support.server import NO_REGISTRIES
+
 COMMAND = [sys.executable, "-m", "corral"]
 _NOT_INHERITED = (
     *("CORRAL_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "XDG_", "PYTHON"),
@@ -42,7 +44,7 @@ class Shell:
 
     @classmethod
     def under(cls, home, config):
-        (home / "corral.toml").write_text(config)
+        (home / "corral.toml").write_text(config + ("" if "[packages]" in config else NO_REGISTRIES))
         places = {"CORRAL_DATA": home / "data", "CORRAL_CONFIG": home / "corral.toml", "XDG_CONFIG_HOME": home}
         return cls(home, clean_environment() | {name: str(path) for name, path in places.items()})
 

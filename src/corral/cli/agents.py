@@ -76,13 +76,6 @@ def reference(agent: JsonObject, model: str) -> JsonObject:
     return pinned if model == agent["model"]["id"] else pinned | {"type": "agent_with_overrides", "model": model}
 
 
-def environment_id(client: Client) -> str:
-    """Of the environment that the terminal's sessions share, which has no network."""
-    config = {"type": "cloud", "networking": {"type": "limited", "allowed_hosts": []}}
-    fields = {"name": "terminal", "config": config, "metadata": {_SOURCE: _BUILT_IN}}
-    return str((_marked(client, "/v1/environments", _BUILT_IN) or client.post("/v1/environments", fields))["id"])
-
-
 def _marked(client: Client, path: str, source: str) -> JsonObject | None:
     return next(client.each(path, {f"metadata[{_SOURCE}]": source, "limit": 1}), None)
 

@@ -9,3 +9,5 @@ class Bind:
     source: Path
     target: str
     read_only: bool = True
+    layer: bool = False
+    """Its files join those at the target instead of hiding them. It is read-only, and a mount's target is `/`."""

@@ -1,7 +1,7 @@
 """Commands of the server's own, such as a clone or an install, each in a sandbox that is then thrown away."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from corral.domain.binds import Bind
@@ -23,9 +23,12 @@ class Errand:
     seconds: float
     binds: Sequence[Bind] = ()
     """What it writes elsewhere is lost. The source of a writable bind must be in the data folder."""
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """As a mount's."""
     grant: Grant = field(default_factory=Grant)
     """What it may do on the network. Whatever is refused adds a line to its output."""
+    furnish: Callable[[Folder], Awaitable[None]] | None = None
+    """Puts files in its folder before it starts."""
 
 
 class Errands:
@@ -52,6 +55,8 @@ class Errands:
 
         access = Access(node, folder, grant)
         try:
+            if errand.furnish:
+                await errand.furnish(folder)
             ending = await throwaway.run(node.backend, await access.equip(spec), errand.argv, errand.seconds)
             notes = [f"[{note}]\n" for note in access.notes()]
             return ending.model_copy(update={"output": "".join([*notes, ending.output])})

@@ -19,7 +19,7 @@ _log = structlog.get_logger()
 async def prepare(node: Node, scope: Scope, folder: Folder) -> Mounted:
     """All the mounts as one. Their problems are in the log by the time it returns."""
     folder.create()
-    mounted = _merged(await asyncio.gather(*(_prepare(mount, scope, folder) for mount in node.mounts)))
+    mounted = merged(await asyncio.gather(*(_prepare(mount, scope, folder) for mount in node.mounts)))
     if errors := [SessionError(error=problem) for problem in mounted.problems]:
         await node.store.write(scope.workspace_id, lambda tx: announce(tx, scope.session_id, errors))
     return mounted
@@ -38,7 +38,7 @@ async def _prepare(mount: Mount, scope: Scope, folder: Folder) -> Mounted:
     return Mounted(problems=[Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="retrying"))])
 
 
-def _merged(mounts: Sequence[Mounted]) -> Mounted:
+def merged(mounts: Sequence[Mounted]) -> Mounted:
     """Where two set a variable, the later mount's value wins, and its folders are searched first."""
     environment: dict[str, str | tuple[str, ...]] = {}
     for mounted in mounts:

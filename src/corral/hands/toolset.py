@@ -52,7 +52,6 @@ class Hands:
         self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy)
         self.errands = Errands(self._node)
         self.checkpoints = Checkpoints(self._node, lambda *ids: self._hand(*ids).keeper)
-        self.isolated = self._node.backend.isolated
         # A hand stays for as long as it has a sandbox or a caller.
         self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
         self._specs = {
@@ -79,6 +78,11 @@ class Hands:
                 tool, spec = Writer if kind.conduct.writes else Reader, self._specs[kind.name, brief]
                 tools.append(tool(spec, kind.conduct, kind.input, hand, node.limits, config.permission_policy))
         return Offer(tools, catalogue.prompt(node.backend, hand.folder, brief=brief)) if tools else Offer()
+
+    @property
+    def isolated(self) -> bool:
+        """If not, commands see the host's own paths, and nothing can be bound."""
+        return self._node.backend.isolated
 
     async def grant(self, workspace_id: str, session_id: str) -> Grant:
         """All that the session may do on the network, as it stands now."""

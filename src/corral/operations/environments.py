@@ -1,5 +1,7 @@
 """Making, changing and deleting environments."""
 
+import re
+
 from corral.domain import clock
 from corral.domain.errors import Conflict, Invalid, Unsupported
 from corral.domain.ids import new_id
@@ -14,6 +16,14 @@ from corral.domain.resources.environments import (
     SelfHostedConfig,
 )
 from corral.store import Tx, records, sessions
+
+_MOST_PACKAGES = 200
+# Each package manager has the last word on its names. These keep out options, paths and apt's patterns.
+_PACKAGE_FORMS = {
+    "apt": (r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9-]+)?([=/][A-Za-z0-9.+:~*-]+)?", "jq or jq=1.6-2"),
+    "npm": (r"[@\w].*", "lodash or @types/node@22"),
+    "pip": (r"[A-Za-z0-9].*", "pandas or pandas==2.2.0"),
+}
 
 
 def create(tx: Tx, params: EnvironmentCreate) -> Environment:
@@ -66,6 +76,20 @@ def _merged(old: CloudConfig, new: CloudConfig) -> CloudConfig:
 def _save(tx: Tx, environment: Environment, scope: str | None) -> Environment:
     if scope == "account":
         raise Unsupported("the account scope")
-    if environment.config.packages.declared():
-        raise Unsupported("packages")
+    _check_packages(environment.config)
     return records.put(tx, environment)
+
+
+def _check_packages(config: CloudConfig) -> None:
+    declared = config.packages.declared()
+    for manager, names in declared.items():
+        if manager not in _PACKAGE_FORMS:
+            raise Unsupported(f"{manager} packages: it installs apt, npm and pip ones")
+        if len(names) > _MOST_PACKAGES:
+            raise Invalid(f"config.packages.{manager}: at most {_MOST_PACKAGES} packages")
+        form, example = _PACKAGE_FORMS[manager]
+        for place, name in enumerate(names):
+            if not (re.fullmatch(form, name) and name.isprintable()):
+                raise Invalid(f"config.packages.{manager}.{place}: must be one package, such as {example}")
+    if declared and isinstance(config.networking, Limited) and not config.networking.allow_package_managers:
+        raise Invalid("config.packages: with limited networking, packages need allow_package_managers to be true")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from corral.domain.binds import Bind
@@ -35,7 +36,7 @@ def hand_over(spec: Spec) -> int:
 
 def staged(binds: Sequence[Bind]) -> list[Bind]:
     """The binds as they are once `become` has run."""
-    return [Bind(Path(f"/tmp/{index}"), bind.target, bind.read_only) for index, bind in enumerate(binds)]
+    return [replace(bind, source=Path(f"/tmp/{index}")) for index, bind in enumerate(binds)]
 
 
 def become(uid: int, binds: Sequence[Bind]) -> list[str]:

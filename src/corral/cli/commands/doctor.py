@@ -14,8 +14,11 @@ from corral.cli.client import Address, Client
 from corral.cli.failure import ExitCode
 from corral.cli.options import Config, Data, Json, Sandbox
 from corral.domain.errors import CorralError
+from corral.features.packages.doctor import diagnose as diagnose_packages
 from corral.models import Models
+from corral.net import Network
 from corral.sandbox import Check, diagnose
+from corral.sandbox.lifecycle import choose_backend
 
 _MARKS = {True: ("✓", "green"), None: ("!", "yellow"), False: ("✗", "red")}
 _LOW_DISK_BYTES = 2**30
@@ -54,6 +57,7 @@ def _of_this_machine(data: Path, config: Path | None, sandbox: str | None) -> It
     try:
         loaded = settings.load(path, **({"sandbox": sandbox} if sandbox else {}))
         default_model = Models(loaded, os.environ).default_model
+        network = Network(loaded.egress)
     except CorralError as error:
         yield Check("config", False, error.message)
         return
@@ -61,6 +65,7 @@ def _of_this_machine(data: Path, config: Path | None, sandbox: str | None) -> It
     yield _of_model(default_model)
     yield _of_search(loaded)
     yield from diagnose(loaded)
+    yield from diagnose_packages(loaded, choose_backend(loaded), loaded.limits, network)
 
 
 def _of_folder(data: Path) -> Check:
