@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from corral.egress import upload
 from corral.egress.certificates import Certificates
 from corral.egress.decision import Decision
 from corral.egress.exchange import Abandoned, Exchange, onward_headers
+from corral.egress.grant import Grant
 from corral.egress.injection import Injection
 from corral.egress.origin import Origin
 from corral.egress.peer import BROKEN, Peer, header, read
@@ -70,17 +72,16 @@ class Conversation:
         self.route = await self._policy.route(grant, origin.host)
         if not self._policy.inspects(grant, origin):
             async with await SocketStream.from_socket(await self.route.connect(origin.port)) as server:
-                self._policy.report(Decision("allowed", origin.host, origin.port))
+                self._allowed(origin)
                 await self._accept_tunnel()
                 await tunnel(self._client.detach(), server, origin.host)
             return False
         await self._accept_tunnel()
         inside = self._client.detach()
         async with asyncio.timeout(_IDLE_SECONDS):
-            opening = await read(inside)
-            rest = await inside.receive_exactly(len(inside.buffer))
-            inside.feed_data(opening + rest)
-            if opening.startswith(TLS_HANDSHAKE):
+            if not inside.buffer:
+                inside.feed_data(await read(inside))
+            if inside.buffer.startswith(TLS_HANDSHAKE):
                 self._entered, self._client = origin, Peer(h11.SERVER, await self._stand_in(inside, origin))
             else:
                 self._entered, self._client = origin._replace(scheme="http"), Peer(h11.SERVER, inside)
@@ -105,14 +106,9 @@ class Conversation:
     async def _forward(self, request: h11.Request) -> None:
         origin, host, target = self._addressed(request)
         grant = await self._policy.grant()
-        if not self.route or self.route.host != origin.host or not self._policy.still_allows(grant, self.route):
-            await self._drop_upstream()
-            self.route = await self._policy.route(grant, origin.host)
-        reused = bool(self._upstream and self._upstream.origin == origin and self._upstream.is_fresh())
-        if not (reused and self._upstream):
-            await self._drop_upstream()
-            self._upstream = await Upstream.open(self._policy.network, self.route, origin)
-        client, server, injection = self._client, self._upstream.peer, Injection(grant, origin, request.method)
+        kept = await self._kept_upstream(grant, origin)
+        upstream = kept or await self._new_upstream(grant, origin)
+        client, server, injection = self._client, upstream.peer, Injection(grant, origin, request.method)
 
         headers = onward_headers(request, host)
         scrubber = self._policy.scrubber if self._entered or self._policy.inspects(grant, origin) else None
@@ -121,22 +117,38 @@ class Conversation:
         if client.http.they_are_waiting_for_100_continue:
             await client.send(h11.InformationalResponse(status_code=100, reason=b"Continue", headers=[]))
             await client.flush()
-        async with upload.swapped(headers, client.body(server), injection.body(headers), self._scratch) as (head, body):
+        swapping = upload.swapped(headers, client.body(server), injection.body(headers), self._scratch)
+        async with swapping as (headers, body):
+            self._allowed(origin, reported := set(injection.used))
             try:
-                onward = self._upstream.request(request.method, target, head)
-                await Exchange(client, server, scrubber, screen).run(onward, body)
+                await Exchange(client, server, scrubber, screen).run(
+                    upstream.request(request.method, target, headers), body
+                )
             except (h11.ProtocolError, *BROKEN):
-                # The cause is left out, since it may quote a header. A client knows to retry when a connection that
-                # it has used before just closes, and that is what happened.
-                if client.http.our_state is h11.SEND_RESPONSE and not reused:
+                # The cause is left out, since it may quote a header. If a kept connection has closed, the sandbox's
+                # closes too, which is the sign on which clients retry.
+                if client.http.our_state is h11.SEND_RESPONSE and not kept:
                     raise Unreachable(f"{origin.host} sent no valid HTTP reply") from None
                 raise Abandoned from None
             finally:
-                self._policy.report(
-                    Decision("allowed", origin.host, origin.port, secrets=tuple(sorted(injection.used)))
-                )
+                if in_streamed_body := injection.used - reported:
+                    self._allowed(origin, in_streamed_body)
         if not server.begin_again():
             await self._drop_upstream()
+
+    async def _kept_upstream(self, grant: Grant, origin: Origin) -> Upstream | None:
+        kept = self._upstream
+        if kept and not (kept.origin == origin and self._policy.still_allows(grant, kept.route) and kept.is_fresh()):
+            await self._drop_upstream()
+        return self._upstream
+
+    async def _new_upstream(self, grant: Grant, origin: Origin) -> Upstream:
+        self.route = await self._policy.route(grant, origin.host)
+        self._upstream = await Upstream.open(self._policy.network, self.route, origin)
+        return self._upstream
+
+    def _allowed(self, origin: Origin, secrets: Iterable[str] = ()) -> None:
+        self._policy.report(Decision("allowed", origin.host, origin.port, secrets=tuple(sorted(secrets))))
 
     def _addressed(self, request: h11.Request) -> tuple[Origin, bytes, bytes]:
         """Its origin, Host header and path. All that names a host must name the one that the rules are checked on."""

@@ -61,13 +61,15 @@ class Injection:
         self._secrets = [one for one in grant.secrets if origin.scheme == "https" and one.is_bound_to(origin.host)]
         reads = method in (b"GET", b"HEAD")
         self._credentials = [one for one in grant.credentials if one.origin == origin and (reads or not one.read_only)]
-        self._in_headers = Swap((secret for secret in self._secrets if secret.in_headers), self.used)
+        # A value that was pasted with its line's end is meant without it.
+        self._in_headers = Swap((secret for secret in self._secrets if secret.in_headers), self.used, str.strip)
 
     def headers(self, headers: Headers, target: bytes) -> Headers:
+        authorization = header(headers, b"authorization")
         if self._in_headers:
             headers = [(name, self._swapped(name, value)) for name, value in headers]
         # A placeholder in Authorization says which secret the sandbox wants to use.
-        chosen = any(secret.name in self.used for secret in self._secrets) and header(headers, b"authorization")
+        chosen = header(headers, b"authorization") != authorization
         if not chosen and (credential := self._credential(target.partition(b"?")[0].decode("latin-1"))):
             self.used.add("Authorization")
             return [*without(headers, b"authorization"), (b"Authorization", credential.authorization.encode())]
@@ -88,8 +90,7 @@ class Injection:
                 pair = b""
             if (swapped := self._in_headers.whole(pair)) != pair:
                 return basic[1] + base64.b64encode(swapped)
-        # A value that was pasted with its line's end is meant without it.
-        if (swapped := self._in_headers.whole(value).strip()) != value and _CONTROL.search(swapped):
+        if (swapped := self._in_headers.whole(value)) != value and _CONTROL.search(swapped):
             raise Invalid("A secret with a line break or a control character cannot be sent in a header")
         return swapped
 

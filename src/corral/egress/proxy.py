@@ -16,6 +16,7 @@ from corral.egress import clients
 from corral.egress.certificates import Certificates
 from corral.egress.conversation import Conversation, refusal
 from corral.egress.decision import Decision
+from corral.egress.grant import Grant
 from corral.egress.policy import FRESH_SECONDS, Policy
 from corral.net import Denied, Network
 
@@ -49,7 +50,7 @@ class Gateway:
         self.binds = (Bind(folder, str(_SOCKET.parent)), Bind(proxy.certificates.public, clients.FILES))
         self._proxy, self._policy = proxy, policy
         self._tasks: dict[asyncio.Task[None], socket.socket] = {}
-        self._conversations: dict[Conversation, asyncio.Task[None]] = {}
+        self._conversations: dict[socket.socket, Conversation] = {}
         self._reviewing: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
         self._listener = _listen(folder)
@@ -100,14 +101,14 @@ class Gateway:
     async def _serve(self, link: socket.socket) -> None:
         async with await UNIXSocketStream.from_socket(link) as stream:
             conversation = Conversation(stream, self._policy, self._proxy.certificates, self._proxy.folder)
-            self._conversations[conversation] = next(task for task, own in self._tasks.items() if own is link)
+            self._conversations[link] = conversation
             try:
                 await conversation.run()
             except Exception as error:
                 # Its text could quote a request, secrets and all.
                 _log.error("proxy connection failed", error=self._policy.scrubber.text(repr(error)))
             finally:
-                del self._conversations[conversation]
+                del self._conversations[link]
 
     def _served(self, task: asyncio.Task[None]) -> None:
         self._tasks.pop(task).close()
@@ -118,13 +119,17 @@ class Gateway:
         while self._tasks:
             await asyncio.sleep(2 * FRESH_SECONDS)
             with suppress(Unavailable):
-                grant = await self._policy.grant() if self._tasks else None
-                for conversation, task in self._conversations.items():
-                    route, origin = conversation.route, conversation.origin
-                    if grant and route and origin and not self._policy.still_allows(grant, route):
-                        denied = Denied("networking.allowed_hosts", f"{route.host} is no longer allowed")
-                        self._policy.report(Decision("denied", route.host, origin.port, denied.message))
-                        task.cancel()
+                if self._tasks:
+                    self._end_disallowed(await self._policy.grant())
+
+    def _end_disallowed(self, grant: Grant) -> None:
+        for task, link in self._tasks.items():
+            conversation = self._conversations.get(link)
+            route, origin = (conversation.route, conversation.origin) if conversation else (None, None)
+            if route and origin and not self._policy.still_allows(grant, route):
+                denied = Denied("networking.allowed_hosts", f"{route.host} is no longer allowed")
+                self._policy.report(Decision("denied", route.host, origin.port, denied.message))
+                task.cancel()
 
 
 def _listen(folder: Path) -> socket.socket:

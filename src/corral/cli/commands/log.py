@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import drawing, output, sessions
+from corral.cli import drawing, network, output, sessions
 from corral.cli.connection import connect
 from corral.cli.feed import Feed
 from corral.cli.options import Json, SessionName
@@ -17,6 +17,7 @@ def log(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the agent stops.")] = False,
     errors: Annotated[bool, typer.Option("--errors", help="Only failed calls and errors.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Cut nothing from commands and results.")] = False,
+    egress: Annotated[bool, typer.Option("--egress", help="Only what the proxy allowed and refused.")] = False,
     as_json: Json = False,
 ) -> None:
     """Steps are numbered: each is a message of yours, or one reply of the model with its calls.
@@ -24,6 +25,9 @@ def log(
     With --json, it prints the log's events, one to a line.
     """
     session = sessions.find(connect(), wanted)
+    if egress:
+        network.show_decisions(_events(session, follow=follow), errors=errors, as_json=as_json)
+        return
     transcript = Transcript()
     printer = drawing.Printer(drawing.open_console(stderr=False), lines=None if full else 20, numbered=True)
 

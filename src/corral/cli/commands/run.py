@@ -1,11 +1,12 @@
 import os
 import stat
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from corral.cli import agents, local_model, output, sessions
+from corral.cli import agents, files, local_model, network, output, secrets, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json
@@ -33,24 +34,41 @@ def run(
         str | None, typer.Option("--resume", "-r", metavar="SESSION", help="Continue a session, by name or id prefix.")
     ] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name the session.")] = None,
+    inputs: Annotated[
+        list[Path] | None, typer.Option("--file", metavar="PATH", help="A file for the agent to read. Repeatable.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to save the agent's outputs.")] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option("--allow", metavar="HOST", help="A host that it may reach. Repeatable.")
+    ] = None,
+    secret_names: Annotated[
+        list[str] | None, typer.Option("--secret", metavar="NAME", help="A stored secret that it may use. Repeatable.")
+    ] = None,
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
     """Progress goes to stderr and the answer to stdout. Ctrl-C interrupts the agent, and a second one detaches."""
     if latest and resume is not None:
         raise Usage("Give -c or -r, not both.")
+    files.check(inputs or (), out, detach=detach)
+    hosts = network.checked(allow)
     task = _task(words or ["-"])
+    granted = [secrets.find(connect(starts_work=True), each) for each in dict.fromkeys(secret_names or ())]
+    hosts = list(dict.fromkeys([*hosts, *(host for secret in granted for host in secret.hosts)]))
     if latest or resume is not None:
         session = _continued(sessions.find(connect(starts_work=True), resume), model=model, agent=agent, name=name)
+        secrets.require_held(session, granted)
+        network.allow(session, hosts)
     else:
-        session = _started(task, model=model, agent=agent, name=name)
+        session = _started(task, hosts, [secret.vault_id for secret in granted], model=model, agent=agent, name=name)
+    files.mount(session, inputs or ())
     message = {"type": "user.message", "content": [{"type": "text", "text": task}]}
     if detach:
         leave_running(session, message, as_json=as_json)
     watch = Watch(session)
     if session.is_running:
         watch.catch_up(show=False)
-    watch.follow(message).exit(as_json=as_json)
+    files.with_outputs(watch.follow(message), out).exit(as_json=as_json)
 
 
 def _task(words: list[str]) -> str:
@@ -70,7 +88,9 @@ def _task(words: list[str]) -> str:
     return task
 
 
-def _started(task: str, *, model: str | None, agent: str | None, name: str | None) -> Session:
+def _started(
+    task: str, hosts: list[str], vault_ids: list[str], *, model: str | None, agent: str | None, name: str | None
+) -> Session:
     definition = agents.definition(agent)
     client = connect(starts_work=True)
     if name is not None:
@@ -79,7 +99,10 @@ def _started(task: str, *, model: str | None, agent: str | None, name: str | Non
     model = model or stored["model"]["id"]
     local_model.prepare(model)
     reference = agents.reference(stored, model)
-    return sessions.create(client, agent=reference, environment_id=agents.environment_id(client), name=name, task=task)
+    environment_id = network.new_environment(client, hosts)
+    return sessions.create(
+        client, agent=reference, environment_id=environment_id, vault_ids=vault_ids, name=name, task=task
+    )
 
 
 def _continued(session: Session, *, model: str | None, agent: str | None, name: str | None) -> Session:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import approval, output, sessions
+from corral.cli import approval, network, output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json, SessionName
@@ -60,6 +60,7 @@ def rm(
             raise Invalid(f"Session {session.handle} is running. Stop it first, or add --force.")
         session.stop()
     session.client.delete(session.path)
+    network.remove_environment(session)
     output.note(f"Deleted session {session.handle}.")
     output.answer({"session_id": session.id, "deleted": True}, "", as_json=as_json)
 

@@ -1,0 +1,79 @@
+"""What a terminal's session may reach, and what the proxy decided when it tried."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from corral.cli import output
+from corral.cli.client import Client, Refused
+from corral.cli.failure import Usage
+from corral.cli.sessions import Session
+from corral.domain.json import JsonObject
+
+_PATH = "/v1/environments"
+_MARK = {"corral.source": "terminal session"}
+
+
+def checked(hosts: Sequence[str] | None) -> list[str]:
+    if not hosts:
+        return []
+    from corral.domain.resources.hosts import host_pattern  # pydantic is slow to import, and most runs name no host.
+
+    patterns = []
+    for host in hosts:
+        try:
+            patterns.append(host_pattern(host))
+        except ValueError as error:
+            raise Usage(f"--allow {host!a}: it {error}.") from None
+    return list(dict.fromkeys(patterns))
+
+
+def new_environment(client: Client, hosts: Sequence[str]) -> str:
+    """Each session has its own, so that a host can be allowed later to that session and to no other."""
+    networking = {"type": "limited", "allowed_hosts": hosts, "allow_mcp_servers": True, "allow_package_managers": True}
+    config = {"type": "cloud", "networking": networking}
+    return str(client.post(_PATH, {"name": "terminal", "config": config, "metadata": _MARK})["id"])
+
+
+def allow(session: Session, hosts: Sequence[str]) -> None:
+    if not hosts:
+        return
+    if not (environment := _own_environment(session)):
+        raise Usage(f"Session {session.handle} was not started by `corral run`, so --allow cannot change its network.")
+    allowed = dict.fromkeys([*environment["config"]["networking"]["allowed_hosts"], *hosts])
+    config = {"type": "cloud", "networking": {"type": "limited", "allowed_hosts": list(allowed)}}
+    session.client.post(f"{_PATH}/{environment['id']}", {"config": config})
+
+
+def remove_environment(session: Session) -> None:
+    """The server keeps one that another session, such as a fork, still uses."""
+    with suppress(Refused):
+        if environment := _own_environment(session):
+            session.client.delete(f"{_PATH}/{environment['id']}")
+
+
+def show_decisions(events: Iterable[JsonObject], *, errors: bool, as_json: bool) -> None:
+    shown = False
+    for event in events:
+        if event["type"] == "corral.egress" and (text := "\n".join(_lines(event, errors=errors))):
+            output.answer(event, text, as_json=as_json)
+            shown = True
+    if not shown:
+        output.note("The proxy refused nothing." if errors else "The session's sandbox has not used the network.")
+
+
+def _lines(event: JsonObject, *, errors: bool) -> Iterator[str]:
+    at = f"{datetime.fromisoformat(event['processed_at']).astimezone():%H:%M:%S}"
+    for decision in event["decisions"]:
+        if not errors or decision["verdict"] != "allowed":
+            place = f"{decision['host']}:{decision['port']}" if decision["host"] else "-"
+            times = f"{decision['count']} times" if decision["count"] > 1 else ""
+            secrets = f"with {', '.join(decision['secrets'])}" if decision["secrets"] else ""
+            yield "  ".join(filter(None, [at, decision["verdict"].ljust(7), place, times, secrets, decision["reason"]]))
+    if event["omitted"]:
+        yield f"{at}  and {event['omitted']} more, which were only counted"
+
+
+def _own_environment(session: Session) -> JsonObject | None:
+    environment = session.client.get(f"{_PATH}/{session.record['environment_id']}")
+    return environment if _MARK.items() <= environment["metadata"].items() else None
