@@ -12,7 +12,9 @@ from corral.store import ANY_WORKSPACE, keys, migrations, open_store, tables
 
 async def test_migrations_build_exactly_the_declared_schema(store):
     def differences(tx):
-        return compare_metadata(MigrationContext.configure(tx.connection), tables.schema)
+        # The full-text index is another kind of thing in each database, and is not declared.
+        options = {"include_name": lambda name, kind, parents: not (name or "").startswith("passage_terms")}
+        return compare_metadata(MigrationContext.configure(tx.connection, opts=options), tables.schema)
 
     assert await store.read(ANY_WORKSPACE, differences) == []
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,16 +10,17 @@ from corral.domain.errors import Invalid
 from corral.domain.messages import Message, Thinking
 from corral.domain.profile import Profile
 from corral.domain.resources.agents import ModelConfig
-from corral.models import profiles, truncation
+from corral.models import embeddings, profiles, truncation
 from corral.models.catalog import catalog
 from corral.models.draft import Draft
 from corral.models.exchange import ModelError, ModelRequest, Progress, Reply
+from corral.models.local.embedder import LocalEmbedder
 from corral.models.local.process import LocalModel, admit
 from corral.models.lru import Lru
 from corral.models.prompt import Prompts
 from corral.models.protocols import chat, messages, responses
 from corral.models.providers import Provider, find_providers
-from corral.models.routing import Route, default_model, find_route
+from corral.models.routing import Route, configured_route, default_model, find_route
 from corral.models.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Models:
         self._connecting = asyncio.Lock()
         self._local: dict[str, LocalModel] = {}
         self._prompts = Prompts()
+        self.embedding_model = settings.roles.embedding
+        self._embedder: LocalEmbedder | None = None
 
     def check(self, config: ModelConfig) -> None:
         """Raises Invalid unless a provider serves this model with these options."""
@@ -76,7 +79,18 @@ class Models:
         # Signed thinking can stop being valid, as when the account changes. That must not end the session.
         return await self._ask(replace(request, messages=bare), progress)
 
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """A vector for each text, from the model that has the embedding role."""
+        assert self.embedding_model, "callers ask first whether there is one"
+        if (route := configured_route(self.embedding_model, self._settings)) and route.provider == "local":
+            self._embedder = self._embedder or LocalEmbedder(route.name)
+            return await self._embedder.embed(texts)
+        _, name, connection = await self._reach(self.embedding_model)
+        return await embeddings.embed(connection, name, texts)
+
     async def aclose(self) -> None:
+        if self._embedder:
+            self._embedder.close()
         for connection in self._connections.values():
             await connection.aclose()
         for model in self._local.values():

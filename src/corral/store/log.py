@@ -95,6 +95,15 @@ def mentioning(
     return [Entry._make(row) for row in rows]
 
 
+def among(
+    tx: Tx, session_id: str, seqs: range, types: Collection[str], limit: int, *, last: bool = False
+) -> list[Entry]:
+    """The first or last events of these types in a range, in the log's order."""
+    query = _ENTRIES.where(events.c.seq >= seqs.start, events.c.seq < seqs.stop, events.c.type.in_(types))
+    rows = tx.run(query.order_by(events.c.seq.desc() if last else events.c.seq).limit(limit), the_session_id=session_id)
+    return sorted(Entry._make(row) for row in rows)
+
+
 def answers(tx: Tx, session_id: str, call: Entry) -> list[Event]:
     """The confirmation and the result that the call has had."""
     rows = tx.run(_ANSWERS, the_session_id=session_id, call_id=call.id, after=call.seq)

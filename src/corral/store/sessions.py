@@ -11,7 +11,7 @@ from corral.domain.errors import NotFound
 from corral.domain.ids import new_id
 from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
-from corral.store import threads
+from corral.store import passages, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
 from corral.store.tables import checkpoints, events, inbox, sessions
 from corral.store.tables import threads as thread_rows
@@ -83,6 +83,7 @@ def remove(tx: Tx, session_id: str) -> None:
     for table in (checkpoints, events, inbox, thread_rows):
         tx.run(delete(table).where(owned(table, "session_id")), the_session_id=session_id)
     tx.run(delete(sessions).where(_ONE), the_id=session_id)
+    passages.remove(tx, session_id)
 
 
 def any_active_in(tx: Tx, environment_id: str) -> str | None:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
 )
+from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlalchemy.schema import SchemaItem
 
 schema = MetaData()
@@ -180,4 +181,45 @@ idempotency = _owned(
     Column("response", LargeBinary, nullable=True),
     _number("expires_at"),
     Index("idempotency_by_expiry", "workspace_id", "expires_at"),
+)
+
+# The search tables have keys of one number, because FTS5 knows a row by nothing else.
+_ROW_NUMBER = BigInteger().with_variant(Integer, "sqlite")
+
+search_indexes = Table(
+    "search_indexes",
+    schema,
+    Column("number", _ROW_NUMBER, primary_key=True),
+    _text("workspace_id"),
+    _text("session_id"),
+    _number("size"),
+    _number("through_seq"),
+    _number("parts_of_next"),
+    _text("retired_pins"),
+    Index("search_indexes_by_session", "workspace_id", "session_id", unique=True),
+)
+
+passages = Table(
+    "passages",
+    schema,
+    Column("id", _ROW_NUMBER, primary_key=True, autoincrement=False),
+    _text("workspace_id"),
+    _number("seq"),
+    _number("part"),
+    _text("event_id"),
+    _text("call_id", null=True),
+    _text("type"),
+    _text("text"),
+    # The migration indexes this as `passage_terms`: an FTS5 table on SQLite, and a GIN index on PostgreSQL.
+    Column("terms", Text().with_variant(TSVECTOR, "postgresql"), nullable=False),
+)
+
+passage_vectors = Table(
+    "passage_vectors",
+    schema,
+    Column("id", _ROW_NUMBER, primary_key=True, autoincrement=False),
+    _text("workspace_id"),
+    _text("space"),
+    Column("signs", LargeBinary, nullable=False),
+    Column("floats", LargeBinary, nullable=False),
 )

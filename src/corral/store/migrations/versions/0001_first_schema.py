@@ -2,6 +2,7 @@
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, PrimaryKeyConstraint, Text
+from sqlalchemy.dialects.postgresql import TSVECTOR
 
 revision = "0001"
 down_revision = None
@@ -20,6 +21,45 @@ def _owned(table: str, key: str, **columns: str) -> None:
             for name in names.split()
         ),
         PrimaryKeyConstraint("workspace_id", *key.split()),
+    )
+
+
+def _search_tables() -> None:
+    sqlite = op.get_bind().dialect.name == "sqlite"
+    types = _TYPES | {"terms": Text if sqlite else TSVECTOR}
+    tables = {
+        "search_indexes": {"number": "size through_seq parts_of_next", "text": "session_id retired_pins"},
+        "passages": {"number": "seq part", "text": "event_id call_id? type text", "terms": "terms"},
+        "passage_vectors": {"text": "space", "bytes": "signs floats"},
+    }
+    for table, columns in tables.items():
+        key = "number" if table == "search_indexes" else "id"
+        op.create_table(
+            table,
+            Column(key, Integer if sqlite else BigInteger, primary_key=True, autoincrement=key == "number"),
+            Column("workspace_id", Text, nullable=False),
+            *(
+                Column(name.removesuffix("?"), types[kind], nullable=name.endswith("?"))
+                for kind, names in columns.items()
+                for name in names.split()
+            ),
+        )
+    op.create_index("search_indexes_by_session", "search_indexes", ["workspace_id", "session_id"], unique=True)
+    if not sqlite:
+        # A search reads what it has just written, and would scan a pending list once for each of its words.
+        op.execute("CREATE INDEX passage_terms ON passages USING gin (terms) WITH (fastupdate = off)")
+        return
+    op.execute(
+        "CREATE VIRTUAL TABLE passage_terms"
+        " USING fts5(terms, content=passages, content_rowid=id, tokenize=ascii, columnsize=0)"
+    )
+    op.execute(
+        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN"
+        " INSERT INTO passage_terms (rowid, terms) VALUES (new.id, new.terms); END"
+    )
+    op.execute(
+        "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
+        " INSERT INTO passage_terms (passage_terms, rowid, terms) VALUES ('delete', old.id, old.terms); END"
     )
 
 
@@ -71,3 +111,4 @@ def upgrade() -> None:
     op.create_index("jobs_by_due_time", "jobs", ["due_at"])
     op.create_index("blob_references_by_digest", "blob_references", ["workspace_id", "digest"])
     op.create_index("idempotency_by_expiry", "idempotency", ["workspace_id", "expires_at"])
+    _search_tables()
