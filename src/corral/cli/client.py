@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 import httpx2
 
@@ -59,6 +59,12 @@ class Client:
         once = {"idempotency-key": uuid.uuid4().hex}
         return _body(self._send("POST", path, content=json.dumps(body), headers=once))
 
+    def upload(self, path: str, name: str, file: BinaryIO) -> JsonObject:
+        """Streams the file, from its start on each attempt."""
+        form = f"multipart/form-data; boundary={uuid.uuid4().hex}"
+        headers = {"content-type": form, "idempotency-key": uuid.uuid4().hex}
+        return _body(self._send("POST", path, files={"file": (name, file)}, headers=headers))
+
     def delete(self, path: str) -> JsonObject:
         return _body(self._send("DELETE", path))
 
@@ -82,6 +88,7 @@ class Client:
         *,
         query: Mapping[str, Any] | None = None,
         content: str | None = None,
+        files: Mapping[str, tuple[str, BinaryIO]] | None = None,
         headers: Mapping[str, str] | None = None,
         stream: bool = False,
     ) -> httpx2.Response:
@@ -89,7 +96,7 @@ class Client:
         while True:
             signed = {"authorization": f"Bearer {self._address.key}", **(headers or {})}
             url = self._address.url + path
-            request = self._http.build_request(method, url, params=query, content=content, headers=signed)
+            request = self._http.build_request(method, url, params=query, content=content, files=files, headers=signed)
             try:
                 response = self._http.send(request, stream=stream)
                 if response.is_success:

@@ -1,6 +1,8 @@
 """The end of a watched turn: the answer, a line of totals, the next command to type, and the exit code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 import typer
@@ -36,6 +38,8 @@ class Outcome:
     session: Session
     status: str
     transcript: Transcript
+    outputs: Sequence[Path] = ()
+    outputs_missing: bool = False
 
     def exit(self, *, as_json: bool) -> NoReturn:
         code, colour, verdict = _ENDINGS.get(self.status, (ExitCode.FAILED, "red", self.status.capitalize()))
@@ -52,7 +56,7 @@ class Outcome:
         console.print(Text.assemble((verdict, f"bold {colour}"), (f" · {self._totals()}", "dim")), soft_wrap=True)
         if advice := self._advice():
             output.note(advice)
-        raise typer.Exit(code)
+        raise typer.Exit(code or (ExitCode.FAILED if self.outputs_missing else ExitCode.DONE))
 
     def _as_json(self, reply: str) -> JsonObject:
         waiting = self.transcript.open_calls.values() if self.status == "needs_input" else ()
@@ -66,6 +70,7 @@ class Outcome:
                 {"id": call.id, "name": call.name, "input": call.input, "needs_approval": call.needs_approval}
                 for call in waiting
             ],
+            "outputs": [str(path) for path in self.outputs],
             "seconds": round(self.transcript.seconds, 3),
             "tokens": self.transcript.tokens,
             "cost_usd": self.transcript.cost,

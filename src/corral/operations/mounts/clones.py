@@ -1,6 +1,5 @@
 """Cloning a repository into /workspace. Git runs in a throwaway sandbox, and the proxy adds the token."""
 
-import asyncio
 import errno
 import hashlib
 import os
@@ -8,6 +7,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
@@ -62,10 +62,10 @@ def is_cloned(folder: Folder, path: PurePosixPath) -> bool:
     return False
 
 
+@dataclass(frozen=True, slots=True)
 class Cloner:
-    def __init__(self, errands: Errands, network: Network) -> None:
-        self._errands, self._network = errands, network
-        self._slots = asyncio.Semaphore(8)
+    errands: Errands
+    network: Network
 
     async def clone(
         self, folder: Folder, drafts: Path, path: PurePosixPath, repository: Repository, grant: Grant
@@ -74,13 +74,12 @@ class Cloner:
         draft = drafts / secrets.token_hex(8)
         try:
             if not _holds_a_clone(folder, path):
-                await self._network.route(urlsplit(repository.url).hostname or "")  # Git would not name the rule.
+                await self.network.route(urlsplit(repository.url).hostname or "")  # Git would not name the rule.
                 _make_draft(folder, draft)
                 errand = Errand(
                     _command(repository), CLONE_SECONDS, [Bind(draft, str(WORKSPACE), False)], _STALL, grant
                 )
-                async with self._slots:
-                    done = await self._errands.run(errand)
+                done = await self.errands.run(errand)
                 if done.code != 0:
                     return _problem(repository, path, _cause(done.output), done.output.strip()[-600:])
                 with trees.entered(folder.root, path.parts[1:-1], create=True) as parent:

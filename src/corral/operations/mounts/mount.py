@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
 
 from corral.blobs import Blobs
-from corral.domain.errors import CorralError, Unavailable
+from corral.domain.errors import Unavailable
 from corral.domain.events.session import AnyProblem, Problem, RetryStatus
 from corral.domain.profile import Profile
 from corral.domain.resources.session_resources import UPLOADS, FileCopy, Repository, SessionResource
@@ -24,9 +24,11 @@ from corral.operations.mounts.uploads import UploadsFolder, Wanted
 from corral.ports import Job, Mounted, Offer
 from corral.sandbox.folder import Folder
 from corral.store import Store, Tx
+from corral.store.jobs import DueJob
 from corral.vault import Sealer
 
 _KEPT_OFFERS = 4096
+_CLONES_AT_ONCE = 4
 
 
 class ResourceMounts:
@@ -39,7 +41,7 @@ class ResourceMounts:
         self._cloner = clones.Cloner(hands.errands, network)
         self._offers = Lru[Offer](_KEPT_OFFERS)
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
-        self.job = Job(resources.SYNC_UPLOADS, lambda job: self._sync(job.workspace_id, job.key))
+        self.job = Job(resources.SYNC_UPLOADS, self._run_job)
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         """Read once for each wake, so a change is told from the next turn on."""
@@ -64,23 +66,29 @@ class ResourceMounts:
         uploads.create()  # Even with no files, since one may be added while the sandbox is up.
         problems = await self._clone(scope, folder / "drafts")
         try:
-            await self._sync(scope.workspace_id, scope.session_id)
-        except CorralError as error:
-            message = f"Some of the session's files could not be mounted. {error.message}"
-            problems.append(Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="retrying")))
+            for path in await self._sync(scope.workspace_id, scope.session_id):
+                problems.append(
+                    _problem(f"{UPLOADS / path} is not mounted: its bytes are missing from the data folder.")
+                )
+        except Unavailable as error:
+            problems.append(_problem(f"Some of the session's files are not mounted. {error.message}"))
         return Mounted(uploads.binds() if self._hands.isolated else (), problems=problems)
 
     async def sync(self, workspace_id: str, session_id: str) -> None:
         """Makes a change show before its request is answered. If that fails, the change's job tries again."""
-        with suppress(CorralError):
+        with suppress(Unavailable):
             await self._sync(workspace_id, session_id)
 
-    async def _sync(self, workspace_id: str, session_id: str) -> None:
+    async def _run_job(self, job: DueJob) -> None:
+        await self._sync(job.workspace_id, job.key)
+
+    async def _sync(self, workspace_id: str, session_id: str) -> list[PurePosixPath]:
+        """Returns the files whose bytes are lost."""
         folder = self._hands.folder(workspace_id, session_id)
         uploads = self._uploads(folder)
         async with self._locks.setdefault(uploads.root, asyncio.Lock()):
             if not uploads.root.exists():  # No sandbox has started yet.
-                return
+                return []
             found = await self._resources(workspace_id, session_id)
             wanted = {
                 PurePosixPath(resource.mount_path).relative_to(UPLOADS): resource
@@ -89,18 +97,21 @@ class ResourceMounts:
             }
             try:
                 await asyncio.to_thread(_take_away, folder, uploads, wanted)
-                await uploads.fill(self._blobs, workspace_id, wanted)
+                lost = await uploads.fill(self._blobs, workspace_id, wanted)
             except OSError as error:
                 raise Unavailable(f"The uploads folder cannot be written right now: {error.strerror}.") from error
             if wanted and self._hands.isolated:
                 await asyncio.to_thread(_link, folder, wanted, found)
+            return lost
 
     async def _clone(self, scope: Scope, drafts: Path) -> list[AnyProblem]:
         folder = self._hands.folder(scope.workspace_id, scope.session_id)
+        slots = asyncio.Semaphore(_CLONES_AT_ONCE)
 
         async def clone(resource: SessionResource, repository: Repository) -> AnyProblem | None:
             grant = await self._store.read(scope.workspace_id, lambda tx: self._grant(tx, resource.id, repository))
-            return await self._cloner.clone(folder, drafts, PurePosixPath(resource.mount_path), repository, grant)
+            async with slots:
+                return await self._cloner.clone(folder, drafts, PurePosixPath(resource.mount_path), repository, grant)
 
         if not (pending := _not_cloned(folder, await self._resources(scope.workspace_id, scope.session_id))):
             return []
@@ -120,6 +131,10 @@ class ResourceMounts:
 
     async def _resources(self, workspace_id: str, session_id: str) -> list[SessionResource]:
         return await self._store.read(workspace_id, partial(resources.of, session_id=session_id))
+
+
+def _problem(message: str) -> Problem:
+    return Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="retrying"))
 
 
 def _repositories(found: Sequence[SessionResource]) -> list[tuple[SessionResource, Repository]]:

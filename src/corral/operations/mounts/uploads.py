@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from corral.blobs import Blobs
 from corral.domain import clock
 from corral.domain.binds import Bind
+from corral.domain.errors import NotFound
 from corral.domain.resources.session_resources import UPLOADS, FileCopy, SessionResource
 
 _TAKEN_IN_MNT = {"session", "user", "memory"}
@@ -40,15 +41,20 @@ class UploadsFolder:
                 if parent.parent != PurePosixPath("mnt"):  # A sandbox may have it bound.
                     (self.root / parent).rmdir()
 
-    async def fill(self, blobs: Blobs, workspace_id: str, wanted: Wanted) -> None:
+    async def fill(self, blobs: Blobs, workspace_id: str, wanted: Wanted) -> list[PurePosixPath]:
+        """Returns the files whose bytes are lost."""
+        lost = []
         for path, resource in wanted.items():
             if isinstance(resource.content, FileCopy) and not (self.root / path).is_file():
                 draft = self.root.with_name(f"draft-{secrets.token_hex(8)}")
                 try:
                     await blobs.copy_to(workspace_id, resource.content.digest, draft)
                     await asyncio.to_thread(self._place, draft, path, _nanos(resource))
+                except NotFound:
+                    lost.append(path)
                 finally:
                     draft.unlink(missing_ok=True)
+        return lost
 
     def binds(self) -> list[Bind]:
         """A file mounted as /mnt/data/a.csv lies in the uploads, and is found at that very path too."""
