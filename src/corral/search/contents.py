@@ -6,17 +6,26 @@ from typing import Any
 from corral.context.units import Content, content_of
 from corral.domain import json
 from corral.domain.events import KINDS, Event
-from corral.domain.events.calls import ContextToolUse, Result, Use
+from corral.domain.events.calls import ContextToolResult, ContextToolUse, Result, Use
 from corral.domain.events.context import Compacted, HandedOff, Pinned
 from corral.domain.events.inputs import SystemMessage, UserMessage
 from corral.domain.events.model import AgentMessage, Notice
 from corral.domain.messages import Text
+from corral.store import Tx, log
+from corral.store.log import Entry
 
 _WITH_BLOCKS = (UserMessage, SystemMessage, AgentMessage, Result)
 _WITH_TEXT = (Notice, Pinned, Compacted, HandedOff)
 
-CONVERSATION = frozenset(name for name, kind in KINDS.items() if issubclass(kind, (Use, *_WITH_BLOCKS, *_WITH_TEXT)))
-"""The types of what the model said, was told, called and got."""
+
+def types_of(*kinds: type[Event]) -> frozenset[str]:
+    return frozenset(name for name, kind in KINDS.items() if issubclass(kind, kinds))
+
+
+CONVERSATION = types_of(Use, *_WITH_BLOCKS, *_WITH_TEXT)
+"""What the model said, was told, called and got."""
+
+_OF_OUR_TOOLS = types_of(ContextToolUse, ContextToolResult)
 
 
 def contents(event: Event) -> Content:
@@ -30,8 +39,13 @@ def contents(event: Event) -> Content:
     return (Text("\n".join(_lines("", fields))),)
 
 
-def looks_back(call: Event) -> bool:
-    """Such a call and its result only repeat other events."""
+def is_echo(tx: Tx, session_id: str, entry: Entry) -> bool:
+    """The calls and results of `recall` and `search_log` only repeat other events."""
+    if entry.type not in _OF_OUR_TOOLS:
+        return False
+    call = entry.event()
+    if call.refers_to and (answered := log.find(tx, session_id, call.refers_to)):
+        call = answered.event()
     return isinstance(call, ContextToolUse) and call.name in ("recall", "search_log")
 
 

@@ -8,10 +8,9 @@ from functools import partial
 
 from corral.context.units import text_of
 from corral.domain.events import Event
-from corral.domain.events.calls import ContextToolResult
 from corral.domain.events.context import Lifted, Pinned
 from corral.domain.messages import Media
-from corral.search.contents import CONVERSATION, contents, looks_back
+from corral.search.contents import CONVERSATION, contents, is_echo, types_of
 from corral.search.terms import terms_of
 from corral.store import Store, Tx, log, passages, sessions
 from corral.store.log import Entry
@@ -22,7 +21,7 @@ OVERLAP = 200
 EVENTS_IN_A_READ = 200
 PASSAGES_IN_A_WRITE = 64
 
-_TYPES = CONVERSATION | {Lifted.model_fields["type"].default}
+_TYPES = CONVERSATION | types_of(Lifted)
 _BREAKS = re.compile(r"\s"), re.compile(r"\W")
 _REACH_FOR_A_BREAK = 80
 
@@ -42,14 +41,14 @@ async def caught_up(store: Store, workspace_id: str, session_id: str, upto: int)
     return index
 
 
-def pieces(text: str) -> Iterator[str]:
-    """They overlap, so that a phrase is whole in one of them, and they end between words where they can."""
+def pieces(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its start. They overlap, so that a phrase is whole in one, and end between words where they can."""
     start = 0
     while len(text) - start > PASSAGE_CHARACTERS + _REACH_FOR_A_BREAK:
         end = _next_break(text, start + PASSAGE_CHARACTERS)
-        yield text[start:end]
+        yield start, text[start:end]
         start = _next_break(text, end - OVERLAP - _REACH_FOR_A_BREAK)
-    yield text[start:]
+    yield start, text[start:]
 
 
 def _next_break(text: str, position: int) -> int:
@@ -65,16 +64,9 @@ def _opened(tx: Tx, session_id: str) -> Index | None:
 
 def _unread(tx: Tx, index: Index, upto: int) -> tuple[list[Entry], int]:
     """The next events to index, and the sequence number that they bring the index to."""
-
-    def is_echo(entry: Entry) -> bool:
-        if entry.type != ContextToolResult.model_fields["type"].default:
-            return False
-        call = log.find(tx, index.session_id, entry.event().refers_to or "")
-        return call is not None and looks_back(call.event())
-
     entries = log.among(tx, index.session_id, range(index.through_seq + 1, upto + 1), _TYPES, EVENTS_IN_A_READ)
     through = entries[-1].seq if len(entries) == EVENTS_IN_A_READ else upto
-    return [entry for entry in entries if not is_echo(entry)], through
+    return [entry for entry in entries if not is_echo(tx, index.session_id, entry)], through
 
 
 def _batches(index: Index, entries: Sequence[Entry], through: int) -> Iterator[tuple[Index, list[Passage]]]:
@@ -82,25 +74,25 @@ def _batches(index: Index, entries: Sequence[Entry], through: int) -> Iterator[t
     batch: list[Passage] = []
     for entry in entries:
         event = entry.event()
-        done = index.parts_of_next if entry.seq == index.through_seq + 1 else 0
-        for part, piece in enumerate(pieces(text) if (text := _searchable(event)) else ()):
-            if part < done:
+        done = index.into_next if entry.seq == index.through_seq + 1 else 0
+        for start, piece in pieces(_searchable(event)):
+            if start < done or not piece.strip():
                 continue
             if len(batch) == PASSAGES_IN_A_WRITE:
-                yield replace(index, through_seq=entry.seq - 1, parts_of_next=part), batch
+                yield replace(index, through_seq=entry.seq - 1, into_next=start), batch
                 batch = []
-            batch.append(Passage(entry.seq, entry.id, event.refers_to, entry.type, part, piece, terms_of(piece)))
+            batch.append(Passage(entry.seq, entry.id, event.refers_to, entry.type, start, piece, terms_of(piece)))
         if ended := _ended_by(event):
             index = replace(index, retired_pins=[*index.retired_pins, (entry.seq, ended)])
-    yield replace(index, through_seq=through, parts_of_next=0), batch
+    yield replace(index, through_seq=through, into_next=0), batch
 
 
 def _searchable(event: Event) -> str:
-    if event.type not in CONVERSATION or looks_back(event):
+    if event.type not in CONVERSATION:
         return ""
     content = contents(event)
     titles = [part.title for part in content if isinstance(part, Media) and part.title]
-    return "\n".join([text_of(content), *titles]).replace("\0", " ").strip()  # PostgreSQL stores no NUL.
+    return "\n".join([text_of(content), *titles]).replace("\0", " ")  # PostgreSQL stores no NUL.
 
 
 def _ended_by(event: Event) -> str | None:

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from corral.domain.events.context import Pinned
 from corral.models import Models
 from corral.search import indexing, wording
+from corral.search.contents import types_of
 from corral.search.meaning import Meaning
 from corral.search.query import Query
 from corral.search.wording import Match, Weights
@@ -26,6 +27,8 @@ class Hit:
     event_id: str
     type: str
     passage: str
+    offset: int
+    """Where the passage is in the event's text, in characters."""
     exact: bool
     """The event has the whole query as it was typed, but for case and spacing."""
 
@@ -68,7 +71,7 @@ def _filter(index: Index, in_effect: Sequence[range], hidden: frozenset[str]) ->
     retired = {event_id for seq, event_id in index.retired_pins if holds(seq)}
 
     def wanted(origin: Origin) -> bool:
-        stale = origin.event_id in retired and origin.type == Pinned.model_fields["type"].default
+        stale = origin.event_id in retired and origin.type in types_of(Pinned)
         return not (stale or origin.event_id in hidden or origin.call_id in hidden) and holds(origin.seq)
 
     return wanted
@@ -92,4 +95,4 @@ def _ranked(
             fused[origin.event_id] += 1 / rank
             shown.setdefault(origin.event_id, judged[origin])
     best = sorted(shown.values(), key=lambda match: (not match.exact, -fused[match.origin.event_id]))
-    return [Hit(match.origin.event_id, match.origin.type, match.excerpt, match.exact) for match in best]
+    return [Hit(each.origin.event_id, each.origin.type, each.excerpt, each.offset, each.exact) for each in best]

@@ -30,6 +30,7 @@ Weights = Mapping[Phrase, float]
 class Match:
     origin: Origin
     excerpt: str
+    offset: int
     exact: bool
     score: float
 
@@ -68,13 +69,13 @@ def judge(origin: Origin, text: str, query: Query, weights: Weights) -> Match:
     counts = Counter(phrase for _, phrase in found)
     score = sum(weights[phrase] * count / (count + damping) for phrase, count in counts.items())
     if literal := query.literal and query.literal.search(text):
-        return Match(origin, _excerpt(text, literal.start()), True, score)
+        return Match(origin, *_excerpt(origin, text, literal.start()), True, score)
 
     def worth(start: int) -> float:
         near = {phrase for at, phrase in found if start <= at < start + EXCERPT_CHARACTERS - 2 * _LEAD_IN}
         return math.fsum(weights[phrase] for phrase in near)
 
-    return Match(origin, _excerpt(text, max((at for at, _ in found), key=worth, default=0)), False, score)
+    return Match(origin, *_excerpt(origin, text, max((at for at, _ in found), key=worth, default=0)), False, score)
 
 
 def _occurrences(placed: list[tuple[int, str]], phrases: Iterable[Phrase]) -> Iterator[tuple[int, Phrase]]:
@@ -87,7 +88,7 @@ def _occurrences(placed: list[tuple[int, str]], phrases: Iterable[Phrase]) -> It
                 yield at, phrase
 
 
-def _excerpt(text: str, match_at: int) -> str:
+def _excerpt(origin: Origin, text: str, match_at: int) -> tuple[str, int]:
     start = max(0, min(match_at - _LEAD_IN, len(text) - EXCERPT_CHARACTERS))
-    end = start + EXCERPT_CHARACTERS
-    return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
+    end, offset = start + EXCERPT_CHARACTERS, origin.start + start
+    return "…" * (offset > 0) + text[start:end].strip() + "…" * (end < len(text)), offset

@@ -96,10 +96,19 @@ def mentioning(
 
 
 def among(
-    tx: Tx, session_id: str, seqs: range, types: Collection[str], limit: int, *, last: bool = False
+    tx: Tx,
+    session_id: str,
+    seqs: range,
+    types: Collection[str],
+    limit: int,
+    *,
+    last: bool = False,
+    thread_id: str | None = None,
 ) -> list[Entry]:
     """The first or last events of these types in a range, in the log's order."""
     query = _ENTRIES.where(events.c.seq >= seqs.start, events.c.seq < seqs.stop, events.c.type.in_(types))
+    if thread_id:
+        query = query.where(events.c.thread_id == thread_id)
     rows = tx.run(query.order_by(events.c.seq.desc() if last else events.c.seq).limit(limit), the_session_id=session_id)
     return sorted(Entry._make(row) for row in rows)
 

@@ -28,8 +28,8 @@ class Index:
     size: int = 0
     """In passages."""
     through_seq: int = 0
-    parts_of_next: int = 0
-    """A large event is indexed over several transactions."""
+    into_next: int = 0
+    """Where the next event's first missing passage starts. A large event takes several transactions."""
     retired_pins: Sequence[Sequence[Any]] = ()
     """The sequence number of each event that lifted or superseded something, with the id of that thing."""
 
@@ -45,6 +45,8 @@ class Origin(NamedTuple):
     call_id: str | None
     """The call that the event answers."""
     type: str
+    start: int
+    """Where the passage is in the event's text."""
 
 
 class Passage(NamedTuple):
@@ -52,7 +54,7 @@ class Passage(NamedTuple):
     event_id: str
     call_id: str | None
     type: str
-    part: int
+    start: int
     text: str
     terms: Sequence[str]
     """Each is made of letters, digits or symbols outside ASCII, so no query language needs it escaped."""
@@ -65,7 +67,7 @@ def index_of(tx: Tx, session_id: str) -> Index | None:
     row = tx.run(select(search_indexes).where(_INDEX), the_session_id=session_id).first()
     if row is None:
         return None
-    return Index(session_id, row.number, row.size, row.through_seq, row.parts_of_next, json.loads(row.retired_pins))
+    return Index(session_id, row.number, row.size, row.through_seq, row.into_next, json.loads(row.retired_pins))
 
 
 def create(tx: Tx, session_id: str) -> None:
@@ -77,7 +79,7 @@ def create(tx: Tx, session_id: str) -> None:
 def extend(tx: Tx, before: Index, after: Index, added: Sequence[Passage]) -> Index | None:
     """None if the index is no longer as `before` has it: another server has extended it, or the session is gone."""
     after = replace(after, size=before.size + len(added))
-    unchanged = (search_indexes.c[name] == getattr(before, name) for name in ("through_seq", "parts_of_next"))
+    unchanged = (search_indexes.c[name] == getattr(before, name) for name in ("through_seq", "into_next"))
     advance = update(search_indexes).where(_INDEX, *unchanged)
     if not tx.run(advance, the_session_id=before.session_id, **_progress(after)).rowcount:
         return None
@@ -116,7 +118,7 @@ def remove(tx: Tx, session_id: str) -> None:
 
 
 def _progress(index: Index) -> dict[str, Any]:
-    counts = {"size": index.size, "through_seq": index.through_seq, "parts_of_next": index.parts_of_next}
+    counts = {"size": index.size, "through_seq": index.through_seq, "into_next": index.into_next}
     return counts | {"retired_pins": json.text(index.retired_pins)}
 
 

@@ -194,7 +194,7 @@ search_indexes = Table(
     _text("session_id"),
     _number("size"),
     _number("through_seq"),
-    _number("parts_of_next"),
+    _number("into_next"),
     _text("retired_pins"),
     Index("search_indexes_by_session", "workspace_id", "session_id", unique=True),
 )
@@ -205,7 +205,7 @@ passages = Table(
     Column("id", _ROW_NUMBER, primary_key=True, autoincrement=False),
     _text("workspace_id"),
     _number("seq"),
-    _number("part"),
+    _number("start"),
     _text("event_id"),
     _text("call_id", null=True),
     _text("type"),

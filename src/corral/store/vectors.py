@@ -23,7 +23,7 @@ def missing(tx: Tx, index: Index, space: str, limit: int) -> dict[int, str]:
     done = select(passage_vectors.c.id).where(passage_vectors.c.id == passages.c.id, passage_vectors.c.space == space)
     ours = passages.c.id.between(index.ids.start, index.ids.stop - 1)
     query = select(passages.c.id).where(owned(passages), ours, ~done.exists())
-    ids = tx.run(query.order_by(passages.c.part, passages.c.id.desc()).limit(limit)).scalars().all()
+    ids = tx.run(query.order_by(passages.c.start, passages.c.id.desc()).limit(limit)).scalars().all()
     texts = index_rows.texts(tx, ids)
     return {passage_id: texts[passage_id] for passage_id in ids}
 

@@ -28,8 +28,8 @@ def _search_tables() -> None:
     sqlite = op.get_bind().dialect.name == "sqlite"
     types = _TYPES | {"terms": Text if sqlite else TSVECTOR}
     tables = {
-        "search_indexes": {"number": "size through_seq parts_of_next", "text": "session_id retired_pins"},
-        "passages": {"number": "seq part", "text": "event_id call_id? type text", "terms": "terms"},
+        "search_indexes": {"number": "size through_seq into_next", "text": "session_id retired_pins"},
+        "passages": {"number": "seq start", "text": "event_id call_id? type text", "terms": "terms"},
         "passage_vectors": {"text": "space", "bytes": "signs floats"},
     }
     for table, columns in tables.items():
