@@ -150,6 +150,16 @@ def test_what_this_host_cannot_install_is_explained(unprivileged, mirror):
     assert "left npm out of packages.managers" in result
 
 
+def test_unsafe_host_installs_nothing_and_says_so(tmp_path, mirror):
+    corral = mirror.corral(tmp_path)
+    config = tmp_path / "corral.toml"
+    config.write_text(f'sandbox = "unsafe-host"\n{config.read_text()}')
+    with corral:
+        result = sh(session_with(corral, pip=["leaf"]), "echo works")
+    assert result.startswith("works\n")
+    assert "unsafe-host sandbox cannot mount them" in result
+
+
 @pytest.mark.parametrize(
     ("packages", "words"),
     [
