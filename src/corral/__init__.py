@@ -3,6 +3,8 @@
 Programs talk to it over HTTP. The Python surface is `__all__` and `corral.testing`; the rest is internal.
 """
 
-__all__ = ["__version__"]
+from corral.domain.collection import ContextLoad, ContextPlan
+
+__all__ = ["ContextLoad", "ContextPlan", "__version__"]
 
 __version__ = "0.1.0"

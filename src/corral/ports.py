@@ -126,13 +126,16 @@ class Verdict:
     events: Sequence[Event] = ()
 
 
+EVERY_STOP = frozenset({"end_turn", "asked", "requires_action", "interrupted", "retries_exhausted", "refusal"})
+
+
 class Gate(Protocol):
     """Runs before a thread goes idle. After a crash it runs again."""
 
     name: str
 
     def stops(self, scope: Scope) -> frozenset[str]:
-        """The stop reasons before which it has to run. An interrupt counts as "interrupted".
+        """The stop reasons before which it has to run. Besides the API's, there are "interrupted" and "asked".
 
         This is asked before every commit, so it must be quick. A gate with nothing to do should name none.
         """

@@ -20,9 +20,12 @@ from corral.api.core import Core
 from corral.api.listener import Listener, bind, url_of
 from corral.blobs import Blobs
 from corral.brain import Brains, Parts
+from corral.brain.collector import Collector
+from corral.brain.pictures import Pictures
+from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
 from corral.domain.errors import Misconfigured
-from corral.features import Feature
+from corral.features import Feature, context_tools
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
 from corral.features.web import Web
@@ -30,12 +33,15 @@ from corral.features.workspace import workspace_feature
 from corral.hands import GrantSource, Hands, Networking
 from corral.models import Models
 from corral.net import Network
+from corral.operations.branches import Branches
 from corral.operations.cleanup import cleanup_jobs
 from corral.operations.files import expiry_job
 from corral.operations.mounts import ResourceMounts
 from corral.operations.outputs import Outputs
+from corral.operations.points import Points
 from corral.operations.sources import Sources
 from corral.ports import Mount
+from corral.search import LogSearch
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
 from corral.vault import Sealer, Vaults, rotation, sealing
@@ -116,6 +122,8 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         grants: list[GrantSource] = [Networking(store), vaults]
         hands = Hands(store, blobs, settings, data, mounts, grants, network)
         resources = ResourceMounts(store, blobs, sealer, network, hands)
+        pictures, search = Pictures(store), LogSearch(store, models)
+        summariser = Summariser(models, settings.roles.summary)
 
         features: list[Feature] = [
             Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
@@ -124,6 +132,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             Feature(toolsets=[resources], mounts=[resources], grants=[resources], jobs=[resources.job]),
             Feature(gates=[Outputs(store, blobs, hands)], jobs=[expiry_job(store)]),
             packages_feature(settings, store, hands, network, data),
+            context_tools.feature(pictures),
             mcp_feature(settings.mcp, network, vaults),
             Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
         ]
@@ -136,11 +145,15 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         await hands.start()
         toolsets = [toolset for feature in features for toolset in feature.toolsets]
         gates = [gate for feature in features for gate in feature.gates]
-        brains = Brains(Parts(store, blobs, models, settings.retries, toolsets, gates))
+        collector = Collector(summariser, search, hands.checkpoints.changed)
+        brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, toolsets, gates))
         dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
         sources, keyring = Sources(store, blobs, network), await _keyring(store)
-        core = Core(store, blobs, models, sealer, vaults, sources, resources, keyring, busy=lambda: dispatcher.busy)
+        branches = Branches(store, Points(store, pictures), hands.checkpoints, summariser, models, sealer)
+        core = Core(
+            store, blobs, models, sealer, vaults, sources, resources, branches, keyring, busy=lambda: dispatcher.busy
+        )
         yield core, Api(core, [routes for feature in features for routes in feature.routes])
 
 

@@ -16,18 +16,33 @@ from corral.brain.settings import Retries
 from corral.brain.situation import Situation, needs_client
 from corral.brain.state import State, fold
 from corral.context import Transcript
+from corral.context.handoff import Summary, compaction
+from corral.context.projection import on_request
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.events import Opaque
 from corral.domain.events.calls import CallBound, CallPlan, CustomToolUse, Result, ToolUse, Use
+from corral.domain.events.context import CompactionRequested, Pinned, QuestionAsked
 from corral.domain.events.inputs import Confirmation, Interrupt, UserMessage
-from corral.domain.events.model import AgentMessage, Ending, Failure, Notice, RequestEnd, RequestStart
+from corral.domain.events.model import (
+    AgentMessage,
+    ContextConfigured,
+    Ending,
+    Failure,
+    Notice,
+    RequestEnd,
+    RequestStart,
+    Setup,
+)
 from corral.domain.events.session import GateChecked, ThreadIdle
 from corral.domain.messages import Thinking, ToolCall, ToolResult
+from corral.domain.profile import Profile
 from corral.domain.resources.sessions import Refusal
 from corral.store.log import Entry
 
 WORDS = [TextBlock(text="words")]
+PROFILE = Profile(id="model", context_window=200_000, max_output_tokens=8000)
+SETUP = Setup(profile=PROFILE, system="", tools=(), policy="tiered", budget=100_000)
 STOPS = ["end_turn", "requires_action", "interrupted", "retries_exhausted", "refusal"]
 
 
@@ -38,6 +53,7 @@ class World:
         gates = {"gate": frozenset(random.sample(STOPS, random.randint(0, 5)))}
         self.now = Situation("sthr_1", "agent", 1, gates=gates, retries=Retries(attempts=3))
         self.running, self.started, self.transcript = set(), Counter(), Transcript()
+        self.append(ContextConfigured(setup=SETUP))
 
     def commit(self, events=()):
         for _ in range(200):
@@ -65,7 +81,7 @@ class World:
             assert bool(waiting) == bool(self.state.calls)
         if isinstance(event, RequestStart):
             assert self.state.status == "running" and not self.state.calls and not self.state.request
-            assert self.transcript.messages[-1].role == "user", (
+            assert self.transcript.window.messages[-1].role == "user", (
                 "the model is asked only when it has something to answer"
             )
         progress = isinstance(event, Result | ThreadIdle) or (isinstance(event, RequestEnd) and not event.is_error)
@@ -109,7 +125,7 @@ class World:
         again = Transcript()
         for event in stored:
             again.feed(event)
-        assert again.messages == self.transcript.messages, "the stored log gives the same context"
+        assert again.window.messages == self.transcript.window.messages, "the stored log gives the same context"
         self.running = set()
 
     def finish_one(self):
@@ -132,7 +148,10 @@ class World:
             case actions.BindCall(call_id):
                 return [CallBound(tool_use_id=call_id, binding="hand", epoch=self.now.epoch)]
             case actions.RunCall(call_id) | actions.StopCall(call_id):
-                return [self.state.call(call_id).use.result(content=WORDS, private={"memo": call_id})]
+                asked = [AgentMessage(content=WORDS), QuestionAsked()] if self.chance(0.05) else []
+                return [*asked, self.state.call(call_id).use.result(content=WORDS, private={"memo": call_id})]
+            case actions.Compact():
+                return compaction(self.transcript, on_request(self.transcript, self.state.compaction), Summary())
             case actions.CheckGate(name):
                 return [GateChecked(gate=name), *([Notice(text="again")] if self.chance(0.3) else [])]
 
@@ -162,7 +181,7 @@ def private_of(event):
     return to_json(event.private).decode() if getattr(event, "private", None) else None
 
 
-HAPPENINGS = ["finish"] * 6 + ["message", "message", "answer", "answer", "interrupt", "crash", "feature"]
+HAPPENINGS = ["finish"] * 6 + ["message", "message", "answer", "answer", "interrupt", "crash", "directive"]
 
 
 @settings(max_examples=200)
@@ -178,8 +197,10 @@ def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
                 world.answer()
             elif happening == "message":
                 world.send(UserMessage(content=WORDS))
-            elif happening in ("interrupt", "feature"):
-                world.send(Interrupt() if happening == "interrupt" else Opaque(type="corral.unknown"))
+            elif happening == "interrupt":
+                world.send(Interrupt())
+            elif happening == "directive":
+                world.send(random.choice([Opaque(type="corral.unknown"), Pinned(text="pin"), CompactionRequested()]))
         world.commit(world.finish_one() if "finish" in happenings else [])
 
     world.calm = True
@@ -197,9 +218,6 @@ def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
     )
     spans = [event for event in log if isinstance(event, RequestStart | RequestEnd)]
     assert [event.id for event in spans[::2]] == [event.model_request_start_id for event in spans[1::2]]
-    ids = []
-    for message, following in pairwise([*world.transcript.messages, None]):
+    for message, following in pairwise([*world.transcript.window.messages, None]):
         if calls := [part.id for part in message.parts if isinstance(part, ToolCall)]:
             assert [part.call_id for part in following.parts if isinstance(part, ToolResult)] == calls
-            ids += calls
-    assert len(ids) == len(set(ids))

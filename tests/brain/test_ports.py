@@ -5,10 +5,14 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
+from corral.search import LogSearch
 
 from corral import settings
 from corral.blobs import Blobs
 from corral.brain import Brains, Parts
+from corral.brain.collector import Collector
+from corral.brain.pictures import Pictures
+from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
@@ -65,7 +69,9 @@ class Rig:
     @asynccontextmanager
     async def server(self, *toolsets, gates=()):
         """Leaving it drops its brains where they stand."""
-        brains = Brains(Parts(self.store, self.blobs, self.models, self.settings.retries, toolsets, gates))
+        collector = Collector(Summariser(self.models, None), LogSearch(self.store, self.models), changed_files=None)
+        core = self.store, self.blobs, self.models, self.settings.retries, Pictures(self.store), collector
+        brains = Brains(Parts(*core, toolsets, gates))
         async with Dispatcher(self.store, [brains.job]).running():
             yield
 

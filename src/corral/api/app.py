@@ -9,10 +9,22 @@ from starlette.types import Message, Receive, Scope, Send
 import corral
 from corral.api.core import Core
 from corral.api.errors import handle_errors
-from corral.api.routes import agents, environments, events, files, resources, server, sessions, threads, vaults
+from corral.api.routes import (
+    agents,
+    branches,
+    context,
+    environments,
+    events,
+    files,
+    resources,
+    server,
+    sessions,
+    threads,
+    vaults,
+)
 from corral.domain.ids import new_id
 
-_CORE_MODULES = (sessions, events, threads, agents, environments, files, resources, vaults, server)
+_CORE_MODULES = (sessions, events, context, branches, threads, agents, environments, files, resources, vaults, server)
 _CORE_ROUTES = (server.open_routes, *(module.routes for module in _CORE_MODULES))
 
 

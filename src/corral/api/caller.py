@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Self, TypeVar
 
 from fastapi import Depends, Request, Response
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 
 from corral.api.core import Core
 from corral.blobs.media import inline
-from corral.domain.errors import Invalid
+from corral.domain.errors import Conflict, Invalid
 from corral.store import Tx, idempotency
 
 LONGEST_IDEMPOTENCY_KEY = 255
@@ -70,6 +71,16 @@ class Caller:
             return answer
 
         return await self.core.store.write(self.workspace_id, once)
+
+    async def repeated(self) -> Response | None:
+        """The first answer, if this is a repeat. For a route that has costly work to do before it commits."""
+        if not self.repeatable or not await self.read(partial(idempotency.kept, key_digest=self.repeatable.key)):
+            return None
+
+        def expired(tx: Tx) -> Answer:
+            raise Conflict("Idempotency-Key: this key has just expired. Send the request again.")
+
+        return await self.commit(expired)
 
     async def with_media(self, event: bytes) -> bytes:
         return await inline(self.core.blobs, self.workspace_id, event)

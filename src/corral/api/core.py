@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from corral.api.auth import Keyring
 from corral.blobs import Blobs
 from corral.models import Models
+from corral.operations.branches import Branches
 from corral.operations.mounts import ResourceMounts
 from corral.operations.sources import Sources
 from corral.store import Store
@@ -21,5 +22,6 @@ class Core:
     vaults: Vaults
     sources: Sources
     mounts: ResourceMounts
+    branches: Branches
     keyring: Keyring
     busy: Callable[[], bool]

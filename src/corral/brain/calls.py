@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from corral.blobs import Blobs
 from corral.blobs.media import stow
 from corral.brain.faults import describe
-from corral.brain.journal import Picture, Report
+from corral.brain.journal import Report
+from corral.brain.pictures import Picture
 from corral.brain.state import OpenCall
 from corral.brain.toolbox import Toolbox
 from corral.domain.blocks import TextBlock
@@ -35,7 +36,7 @@ class Calls:
         return await self._finish(self._open(call_id), lambda tool, call: tool.stop(call))
 
     async def _finish(self, call: OpenCall, how: Callable[[Tool, Call], Awaitable[Outcome]]) -> Report:
-        memo = self._picture.state.memos.get(call.conduct.lane, {})
+        memo = self._picture.state.memos.get(call.conduct.lane or "", {})
         request = Call(call.id, call.use.input, self._scope, call.bound.binding if call.bound else None, memo)
         try:
             outcome = await how(await self._tool(call), request)
@@ -53,7 +54,7 @@ class Calls:
     async def _tool(self, call: OpenCall) -> Tool:
         name = call.use.private.tool
         if name not in self._toolbox.tools and (setup := self._picture.transcript.setup):
-            await self._toolbox.refresh(setup.profile)
+            await self._toolbox.refresh(setup.profile, self._picture.state)
         if name not in self._toolbox.tools:
             raise Invalid(f"The tool {name} is no longer available.")
         return self._toolbox.tools[name]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from corral.brain.situation import Situation, Stop, next_gate, runnable, stop
+from corral.brain.situation import Situation, Stop, has_work, next_gate, runnable, stop
 from corral.brain.state import OpenCall, State
 from corral.domain.calls import Recovery
 
@@ -43,7 +43,12 @@ class CheckGate:
     stop: Stop
 
 
-Action = AskModel | AbortRequest | BackOff | BindCall | RunCall | StopCall | CheckGate
+@dataclass(frozen=True, slots=True)
+class Compact:
+    request_id: str
+
+
+Action = AskModel | AbortRequest | BackOff | BindCall | RunCall | StopCall | CheckGate | Compact
 
 
 def decide(state: State, now: Situation) -> set[Action]:
@@ -54,6 +59,8 @@ def decide(state: State, now: Situation) -> set[Action]:
         return {StopCall(call.id) for call in state.calls if call.bound}
     if (reason := stop(state, now)) and (gate := next_gate(state, now, reason)):
         return {CheckGate(gate, reason)}
+    if state.compaction and not has_work(state):
+        return {Compact(state.compaction.id)}
     if state.status == "rescheduling":
         return {BackOff(state.pause)}
     return {BindCall(call.id) if needs_binding(call) else RunCall(call.id) for call in runnable(state)}

@@ -7,12 +7,11 @@ and a thread goes idle only in a transaction that has seen its inbox.
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from corral.brain.situation import Situation, has_work, is_message, needs_client, next_gate, stop
+from corral.brain.situation import Situation, has_work, is_directive, is_message, needs_client, next_gate, stop
 from corral.brain.state import OpenCall, State
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Recovery
 from corral.domain.events import Event
-from corral.domain.events.inputs import Interrupt
 from corral.domain.events.model import Ending, Failure, Notice, RequestEnd, Requester, RequestStart
 from corral.domain.events.session import (
     Consequence,
@@ -54,6 +53,11 @@ def _take_answers(state: State, now: Situation) -> Events:
     return [event for event in now.inbox if event.refers_to]
 
 
+def _take_directive(state: State, now: Situation) -> Events:
+    """One at a time, and never while a model is reading the view that it would change."""
+    return () if state.request or state.compaction else list(filter(is_directive, now.inbox))[:1]
+
+
 def _give_up_after_fruitless_wakes(state: State, now: Situation) -> Events:
     if state.status == "idle" or now.fruitless_wakes <= MOST_FRUITLESS_WAKES:
         return ()
@@ -67,14 +71,16 @@ def _give_up_after_fruitless_wakes(state: State, now: Situation) -> Events:
 
 
 def _close_orphaned_request(state: State, now: Situation) -> Events:
-    if state.request is None or state.request.private.epoch == now.epoch:
+    if state.request is None or state.request.epoch == now.epoch:
         return ()
     return [RequestEnd(model_request_start_id=state.request.id, is_error=True, private=Ending(failure=_ORPHANED))]
 
 
 def _interrupt(state: State, now: Situation) -> Events:
     """It overtakes queued messages, except one that came first and has not started its turn yet."""
-    if not now.interrupt or state.request or not (state.in_turn or now.inbox[0] is now.interrupt):
+    if not now.interrupt or state.request:
+        return ()
+    if not state.in_turn and any(map(is_message, now.inbox[: now.inbox.index(now.interrupt)])):
         return ()
     if not state.calls:
         return [now.interrupt]
@@ -100,10 +106,7 @@ def _start_running(state: State, now: Situation) -> Events:
         return ()
     if state.in_turn:
         return [running(now)] if has_work(state) or not state.calls else ()
-    if not now.inbox:
-        return ()
-    first = now.inbox[0]
-    return [running(now), first] if is_message(first) else [first]
+    return next(([running(now), event] for event in now.inbox if is_message(event)), ())
 
 
 def _close_calls_that_cannot_run(state: State, now: Situation) -> Events:
@@ -117,9 +120,9 @@ def _close_calls_that_cannot_run(state: State, now: Situation) -> Events:
 
 
 def _ask_model(state: State, now: Situation) -> Events:
-    if state.status != "running" or state.request or state.calls or state.ending:
+    if state.status != "running" or state.request or state.calls or state.ending or state.compaction:
         return ()
-    if queued := [event for event in now.inbox if not isinstance(event, Interrupt)]:
+    if queued := list(filter(is_message, now.inbox)):
         return queued
     if state.cut_offs >= MOST_CUT_OFFS:
         message = f"{MOST_CUT_OFFS} replies in a row ran into the token limit. Raise the model's max_output_tokens."
@@ -136,11 +139,12 @@ def _go_idle(state: State, now: Situation) -> Events:
     if reason == "requires_action":
         return [_idle(now, RequiresAction(event_ids=[call.id for call in state.calls if needs_client(call)]))]
     details = state.refusal if reason == "refusal" else None
-    return [_idle(now, Stopped(type="end_turn" if reason == "interrupted" else reason), details)]
+    return [_idle(now, Stopped(type="end_turn" if reason in ("interrupted", "asked") else reason), details)]
 
 
 _RULES: Sequence[Callable[[State, Situation], Events]] = (
     _take_answers,
+    _take_directive,
     _give_up_after_fruitless_wakes,
     _close_orphaned_request,
     _interrupt,

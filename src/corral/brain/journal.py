@@ -1,22 +1,21 @@
 """A brain's hold on one thread's log. Its picture of the thread advances only on what has been committed."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
 
 from corral.brain.due import due
+from corral.brain.pictures import Picture
 from corral.brain.situation import Situation
 from corral.brain.state import State, fold
-from corral.context import Transcript
 from corral.domain.errors import CorralError, Unavailable
 from corral.domain.events import Event
 from corral.domain.scope import Scope
 from corral.store import Store, Tx, inbox
 from corral.store.append import Hold, extending
-from corral.store.log import Entry
 
 OUTAGE_PAUSE = 0.5
 
@@ -31,21 +30,6 @@ class Report:
     effect: Callable[[Tx], object] | None = None
     instead: Callable[[Exception], Sequence[Event]] = lambda error: ()
     """What to log if the effect raises."""
-
-
-@dataclass(slots=True)
-class Picture:
-    """The folds of a thread's history. It can be thrown away at any time."""
-
-    state: State = field(default_factory=State)
-    transcript: Transcript = field(default_factory=Transcript)
-    last_seq: int = 0
-
-    def catch_up(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            event = entry.event()
-            self.state, self.last_seq = fold(self.state, event), entry.seq
-            self.transcript.feed(event)
 
 
 class _EffectFailed(Exception):
@@ -73,6 +57,7 @@ class Journal:
                 logger.warning("cannot append", session=self._scope.session_id, reason=error.message)
                 await asyncio.sleep(OUTAGE_PAUSE)
         self.picture.state, self.picture.last_seq = state, last_seq
+        self.picture.unsaved += len(added)
         for event in added:
             self.picture.transcript.feed(event)
 

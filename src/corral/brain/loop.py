@@ -6,7 +6,18 @@ from collections.abc import Collection
 from typing import Any, assert_never
 
 from corral.brain import calls, gates
-from corral.brain.decide import AbortRequest, Action, AskModel, BackOff, BindCall, CheckGate, RunCall, StopCall, decide
+from corral.brain.decide import (
+    AbortRequest,
+    Action,
+    AskModel,
+    BackOff,
+    BindCall,
+    CheckGate,
+    Compact,
+    RunCall,
+    StopCall,
+    decide,
+)
 from corral.brain.due import running
 from corral.brain.journal import Journal, Report
 from corral.brain.parts import Parts
@@ -63,6 +74,8 @@ class Brain:
                 return await self._calls.stop(call_id)
             case CheckGate(name, stop):
                 return Report(await gates.check(self._parts.gates, name, self._scope, stop))
+            case Compact():
+                return Report(await self._parts.collector.on_request(self._scope, self._journal.picture))
         assert_never(action)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from corral.blobs import Blobs
+from corral.brain.collector import Collector
+from corral.brain.pictures import Pictures
 from corral.brain.settings import Retries
 from corral.models import Models
 from corral.ports import Gate, Toolset
@@ -16,6 +18,8 @@ class Parts:
     blobs: Blobs
     models: Models
     retries: Retries
+    pictures: Pictures
+    collector: Collector
     toolsets: Sequence[Toolset] = ()
     """Where two offer the same name, the earlier wins."""
     gates: Sequence[Gate] = ()

@@ -8,13 +8,15 @@ from typing import Literal, get_args
 from corral.brain.decide import needs_binding
 from corral.brain.draft import Draft
 from corral.brain.faults import describe
-from corral.brain.journal import Picture
 from corral.brain.parts import Parts
 from corral.brain.permissions import judge
+from corral.brain.pictures import Picture
+from corral.brain.policies import policy_named
 from corral.brain.situation import runnable
 from corral.brain.state import fold
 from corral.brain.toolbox import Toolbox
-from corral.context import project
+from corral.context import View, project
+from corral.context.needs import Halt
 from corral.domain.blocks import TextBlock
 from corral.domain.events import Event
 from corral.domain.events.calls import CallBound, Use
@@ -54,10 +56,8 @@ class Requests:
         try:
             return await self._ask(request_id, draft)
         except ModelError as error:
-            kind = _ERROR_TYPES.get(error.kind, "model_request_failed_error")
-            failure = Failure(
-                type=kind, message=error.message, retryable=error.retryable, retry_after=error.retry_after
-            )
+            setup = self._picture.transcript.setup
+            failure = _failure(error, collects=bool(setup and setup.policy != "full"))
         except Exception as error:
             failure = Failure(type="unknown_error", message=describe(error, self._scope), retryable=False)
         return [self._end(request_id, draft.tokens, Ending(failure=failure), is_error=True)]
@@ -68,11 +68,18 @@ class Requests:
 
     async def _ask(self, request_id: str, draft: Draft) -> list[Event]:
         scope, transcript = self._scope, self._picture.transcript
-        setup = await self._toolbox.refresh(await self._parts.models.profile(scope.agent.model.id))
+        profile = await self._parts.models.profile(scope.agent.model.id)
+        setup = await self._toolbox.refresh(profile, self._picture.state)
         first = self._toolbox.take_notices() + ([] if setup == transcript.setup else [ContextConfigured(setup=setup)])
         if first:
             return first
-        view = project(transcript, setup)
+        view = project(transcript, await policy_named(setup.policy))
+        if isinstance(view, Halt):
+            failure = Failure(type=view.error, message=view.message, retryable=False)
+            return [self._end(request_id, Tokens(), Ending(failure=failure), is_error=True)]
+        if not isinstance(view, View):
+            return await self._parts.collector.meet(view, scope, transcript)
+        await self._parts.pictures.save_if_due(scope, self._picture)
         request = ModelRequest(
             config=scope.agent.model,
             profile=setup.profile,
@@ -113,14 +120,16 @@ class Requests:
     def _end(self, request_id: str, tokens: Tokens, ending: Ending, *, is_error: bool) -> RequestEnd:
         setup = self._picture.transcript.setup
         receipt = Receipt(model=self._scope.agent.model.id, cost_usd=cost(setup.profile, tokens) if setup else None)
-        usage = ModelUsage(
-            input_tokens=tokens.input,
-            output_tokens=tokens.output,
-            cache_read_input_tokens=tokens.cache_read,
-            cache_creation_input_tokens=tokens.cache_write,
-        )
+        usage = ModelUsage.of(tokens)
         private = ending.model_copy(update={"notes": receipt})
         return RequestEnd(model_request_start_id=request_id, is_error=is_error, model_usage=usage, private=private)
+
+
+def _failure(error: ModelError, *, collects: bool) -> Failure:
+    kind = _ERROR_TYPES.get(error.kind, "model_request_failed_error")
+    if error.kind == "too_long" and collects:  # The logged failure lowers the budget, so the retry is smaller.
+        return Failure(type=kind, message=error.message, retryable=True, retry_after=0, too_long=True)
+    return Failure(type=kind, message=error.message, retryable=error.retryable, retry_after=error.retry_after)
 
 
 def _layout(reply: Reply, *, with_text: bool) -> Iterator[int | Literal["call"] | Thinking]:

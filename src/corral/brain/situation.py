@@ -33,6 +33,11 @@ def is_message(event: Event) -> bool:
     return isinstance(event, UserMessage | SystemMessage)
 
 
+def is_directive(event: Event) -> bool:
+    """Input that starts no turn and answers no call: a pin, a request to compact, a feature's own event."""
+    return not (is_message(event) or isinstance(event, Interrupt) or event.refers_to)
+
+
 def needs_client(call: OpenCall) -> bool:
     return call.permission == "ask" or (call.permission == "allow" and call.conduct.recovery is Recovery.CLIENT)
 
@@ -65,7 +70,7 @@ def stop(state: State, now: Situation) -> Stop | None:
         return "requires_action" if untold and not has_work(state) else None
     if state.ending:
         return state.ending
-    return None if state.owed or now.inbox else "end_turn"
+    return None if state.owed or state.cut_offs or any(map(is_message, now.inbox)) else "end_turn"
 
 
 def next_gate(state: State, now: Situation, reason: Stop) -> str | None:

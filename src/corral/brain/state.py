@@ -7,13 +7,14 @@ from typing import Literal
 from corral.domain.calls import Conduct
 from corral.domain.events import Event
 from corral.domain.events.calls import CallBound, Permission, Result, Use
+from corral.domain.events.context import Compacted, CompactionRequested, QuestionAsked, Resumed
 from corral.domain.events.inputs import Confirmation, Interrupt, SystemMessage, UserMessage
 from corral.domain.events.model import Failure, Notice, RequestEnd, RequestStart
 from corral.domain.events.session import GateChecked, SessionError, ThreadIdle, ThreadRescheduled, ThreadRunning
 from corral.domain.json import JsonObject
 from corral.domain.resources.sessions import Refusal, RequiresAction
 
-Ending = Literal["end_turn", "interrupted", "retries_exhausted", "refusal"]
+Ending = Literal["end_turn", "asked", "interrupted", "retries_exhausted", "refusal"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +34,19 @@ class OpenCall:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenRequest:
+    id: str
+    epoch: int
+
+
+@dataclass(frozen=True, slots=True)
 class State:
     status: Literal["idle", "running", "rescheduling"] = "idle"
     in_turn: bool = False
     """A turn goes on while it is idle and waits for its client."""
     owed: bool = False
     """The model has yet to answer something."""
-    request: RequestStart | None = None
+    request: OpenRequest | None = None
     calls: tuple[OpenCall, ...] = ()
     answered: bool = False
     """The client has answered a call since it was last told which ones wait."""
@@ -53,7 +60,8 @@ class State:
     """Set once the turn has to end, whatever is owed."""
     refusal: Refusal | None = None
     gates_passed: frozenset[str] = frozenset()
-    memos: Mapping[str | None, JsonObject] = field(default_factory=dict)
+    memos: Mapping[str, JsonObject] = field(default_factory=dict)
+    compaction: CompactionRequested | None = None
 
     def call(self, call_id: str | None) -> OpenCall | None:
         return next((call for call in self.calls if call.id == call_id), None)
@@ -64,7 +72,7 @@ def fold(state: State, event: Event) -> State:
         case UserMessage() | SystemMessage() | Notice():
             return replace(state, owed=True, gates_passed=frozenset())
         case RequestStart():
-            return replace(state, request=event)
+            return replace(state, request=OpenRequest(event.id, event.private.epoch))
         case RequestEnd(is_error=True):
             return replace(state, request=None, failure=event.private.failure, failures=state.failures + 1)
         case RequestEnd():
@@ -93,7 +101,15 @@ def fold(state: State, event: Event) -> State:
         case ThreadIdle(stop_reason=RequiresAction()):
             return replace(state, status="idle", answered=False)
         case ThreadIdle():
+            return State(memos=state.memos, compaction=state.compaction)
+        case Resumed():
             return State(memos=state.memos)
+        case QuestionAsked():
+            return replace(state, ending=state.ending or "asked")
+        case CompactionRequested():
+            return replace(state, compaction=event)
+        case Compacted(request_id=str()):
+            return replace(state, compaction=None)
     return state
 
 
@@ -115,6 +131,6 @@ def _changed(state: State, call: OpenCall) -> State:
 
 
 def _closed(state: State, call: OpenCall, result: Result) -> State:
-    lane = call.conduct.lane
+    lane = call.conduct.lane or ""
     memos = {**state.memos, lane: state.memos.get(lane, {}) | result.private} if result.private else state.memos
     return replace(state, calls=tuple(each for each in state.calls if each is not call), answered=True, memos=memos)

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from corral.brain.deferral import deferred
+from corral.brain.state import State
+from corral.context.budget import working_budget
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.events import Event
 from corral.domain.events.calls import CustomToolUse, Use
@@ -36,15 +39,24 @@ class Toolbox:
         self._notices: list[Event] = []
         self.tools: dict[str, Tool] = {}
 
-    async def refresh(self, profile: Profile) -> Setup:
+    async def refresh(self, profile: Profile, state: State) -> Setup:
         offers = [await toolset.offer(self._scope, profile) for toolset in self._toolsets]
         tools: dict[str, Tool] = {}
         for tool in (*self._custom, *(tool for offer in offers for tool in offer.tools)):
             tools.setdefault(tool.spec.name, tool)
-        self.tools = tools
+        agent = self._scope.agent
+        shown = list(tools.values())
+        if "find_tools" in agent.context_tools and "find_tools" not in tools:
+            shown = deferred(shown, state)
+        self.tools = tools | {tool.spec.name: tool for tool in shown}
         self._notices += (event for offer in offers for event in offer.events)
-        system = "\n\n".join(filter(None, [self._scope.agent.system, *(offer.prompt for offer in offers)]))
-        return Setup.model_construct(profile=profile, system=system, tools=tuple(tool.spec for tool in tools.values()))
+        return Setup.model_construct(
+            profile=profile,
+            system="\n\n".join(filter(None, [agent.system, *(offer.prompt for offer in offers)])),
+            tools=tuple(tool.spec for tool in shown),
+            policy=(agent.context and agent.context.policy) or profile.context_policy,
+            budget=working_budget(profile, agent.context),
+        )
 
     def take_notices(self) -> list[Event]:
         notices, self._notices = self._notices, []

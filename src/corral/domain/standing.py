@@ -5,7 +5,7 @@ from typing import Self
 from corral.domain.clock import SECOND
 from corral.domain.events import Event
 from corral.domain.events.calls import ToolResult
-from corral.domain.events.model import RequestEnd
+from corral.domain.events.model import Spending
 from corral.domain.json import JsonObject
 from corral.domain.resources.sessions import CacheCreation, Money, ServerToolUse, Status, StopReason, Usage
 from corral.domain.wire import Wire
@@ -36,7 +36,7 @@ class Standing(Wire):
         if isinstance(event, ToolResult) and (request := event.private.get("web_request")):
             count = {request["counter"]: getattr(self, request["counter"]) + 1}
             return self.model_copy(update=count | {"cost_usd": self.cost_usd + request["cost_usd"]})
-        if not isinstance(event, RequestEnd):
+        if not isinstance(event, Spending):
             return self
         used = event.model_usage
         totals = {

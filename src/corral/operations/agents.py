@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from corral.brain.policies import check_policy
 from corral.domain import clock
 from corral.domain.errors import Conflict, Invalid, NotFound, Unsupported
 from corral.domain.ids import new_id
@@ -102,6 +103,8 @@ def _check(agent: AgentDefinition) -> None:
         raise Unsupported("aws_role identities")
     if agent.skills:
         raise Unsupported("skills")
+    if agent.context and agent.context.policy:
+        check_policy(agent.context.policy)
     if agent.multiagent:
         raise Unsupported("multiagent")
     _check_mcp(agent)

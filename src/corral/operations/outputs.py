@@ -6,23 +6,21 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, get_args
+from typing import BinaryIO
 
 from corral.blobs import Blobs, Stored
-from corral.brain.state import Ending
 from corral.domain.events.session import Problem, RetryStatus, SessionError
 from corral.domain.resources.files import LARGEST_FILE, File, Origin, base_name, media_type
 from corral.domain.scope import Scope
 from corral.hands import Hands
 from corral.operations import files
-from corral.ports import Verdict
+from corral.ports import EVERY_STOP, Verdict
 from corral.sandbox import trees
 from corral.store import Store, Tx, records, sessions
 
 MOST_OUTPUTS = 1000
 MOST_BYTES = 10 * 2**30
 
-_EVERY_STOP = frozenset({*get_args(Ending), "requires_action"})
 _CHUNK = 2**20
 
 
@@ -50,7 +48,7 @@ class Outputs:
             used = False
         except OSError:
             used = True
-        return _EVERY_STOP if used else frozenset()
+        return EVERY_STOP if used else frozenset()
 
     async def check(self, scope: Scope) -> Verdict:
         folder = self._hands.folder(scope.workspace_id, scope.session_id)

@@ -8,9 +8,9 @@ from corral.domain.errors import Invalid, Unsupported
 from corral.domain.events import Event
 from corral.domain.events.session import SessionGone, SessionTerminated, SessionUpdated
 from corral.domain.resources.agents import SessionAgent
-from corral.domain.resources.common import patched
+from corral.domain.resources.common import Record, patched
 from corral.domain.resources.environments import Environment
-from corral.domain.resources.session_params import AgentWithOverrides, SessionCreate, SessionUpdate
+from corral.domain.resources.session_params import AgentChoice, AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
 from corral.operations import agents, cleanup, resources, send, vaults
@@ -26,15 +26,9 @@ def create(
         raise Unsupported("budget")
     if params.async_tools.type == "enabled":
         raise Unsupported("async_tools")
-    stored = agents.get(tx, params.agent.id, params.agent.version)
+    agent = chosen_agent(tx, models, params.agent)
     environment = records.share(tx, Environment, params.environment_id)
-    for record in (stored, environment):
-        if record.archived_at:
-            raise Invalid(f"{record.id} is archived, so no new session can use it.")
-    agent = SessionAgent.model_construct(**{name: getattr(stored, name) for name in SessionAgent.model_fields})
-    if isinstance(params.agent, AgentWithOverrides):
-        agent = agents.changed(agent, params.agent)
-    models.check(agent.model)
+    _require_unarchived(environment)
     vaults.require_usable(tx, params.vault_ids)
     setup = SessionSetup(
         agent=agent,
@@ -51,7 +45,17 @@ def create(
     return sessions.get(tx, session.id)
 
 
-def update(tx: Tx, session_id: str, params: SessionUpdate) -> SessionRow:
+def chosen_agent(tx: Tx, models: Models, choice: AgentChoice) -> SessionAgent:
+    stored = agents.get(tx, choice.id, choice.version)
+    _require_unarchived(stored)
+    agent = SessionAgent.model_construct(**{name: getattr(stored, name) for name in SessionAgent.model_fields})
+    if isinstance(choice, AgentWithOverrides):
+        agent = agents.changed(agent, choice)
+    models.check(agent.model)
+    return agent
+
+
+def update(tx: Tx, models: Models, session_id: str, params: SessionUpdate) -> SessionRow:
     session = send.lock_unarchived(tx, session_id)
     old = session.setup
     if params.vault_ids is not None:
@@ -62,8 +66,10 @@ def update(tx: Tx, session_id: str, params: SessionUpdate) -> SessionRow:
     if "title" in params.model_fields_set:
         wanted["title"] = params.title
     if params.agent:
-        _require_stopped(session, "given other tools")
+        _require_stopped(session, "given another model or other tools")
         wanted["agent"] = agents.changed(old.agent, params.agent)
+        if params.agent.model:
+            models.check(wanted["agent"].model)
     changes = {name: value for name, value in wanted.items() if value != getattr(old, name)}
     if not changes:
         return session
@@ -94,6 +100,11 @@ def delete(tx: Tx, session_id: str) -> SessionDeleted:
     cleanup.after_deleting(tx, session_id)
     tx.signal(log.topic(session_id), SessionGone(processed_at=clock.to_datetime(clock.now())))
     return SessionDeleted(id=session_id)
+
+
+def _require_unarchived(record: Record) -> None:
+    if record.archived_at:
+        raise Invalid(f"{record.id} is archived, so no new session can use it.")
 
 
 def _require_stopped(session: SessionRow, what: str) -> None:

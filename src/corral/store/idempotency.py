@@ -21,8 +21,13 @@ def claim(tx: Tx, key_digest: str) -> bytes | None:
     tx.run(delete(idempotency).where(owned(idempotency), idempotency.c.expires_at < now))
     if tx.insert_new(idempotency, key_digest=key_digest, expires_at=now + LIFETIME):
         return None
-    kept: bytes = tx.run(select(idempotency.c.response).where(_ONE), the_key_digest=key_digest).scalar_one()
-    return kept
+    response: bytes = tx.run(select(idempotency.c.response).where(_ONE), the_key_digest=key_digest).scalar_one()
+    return response
+
+
+def kept(tx: Tx, key_digest: str) -> bool:
+    query = select(idempotency.c.key_digest).where(_ONE, idempotency.c.expires_at >= clock.now())
+    return tx.run(query, the_key_digest=key_digest).first() is not None
 
 
 def keep(tx: Tx, key_digest: str, response: bytes) -> None:

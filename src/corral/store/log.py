@@ -62,7 +62,7 @@ class View:
 
 _ENTRIES = select(*(events.c[name] for name in Entry._fields)).where(owned(events, "session_id"))
 _AFTER = _ENTRIES.where(events.c.seq > bindparam("after")).order_by(events.c.seq)
-_HISTORY = _AFTER.where(events.c.thread_id == bindparam("thread_id"))
+_HISTORY = _AFTER.where(events.c.thread_id == bindparam("thread_id"), events.c.seq <= bindparam("last"))
 _ANSWERS = _AFTER.where(events.c.refers_to == bindparam("call_id"))
 _BY_ID = _ENTRIES.where(events.c.id == bindparam("event_id"))
 
@@ -76,8 +76,23 @@ def after(tx: Tx, session_id: str, seq: int, limit: int) -> list[Entry]:
     return [Entry._make(row) for row in tx.run(_AFTER.limit(limit), the_session_id=session_id, after=seq)]
 
 
-def history(tx: Tx, session_id: str, thread_id: str, *, after: int = 0) -> list[Entry]:
-    return [Entry._make(row) for row in tx.run(_HISTORY, the_session_id=session_id, thread_id=thread_id, after=after)]
+def history(tx: Tx, session_id: str, thread_id: str, seqs: range) -> list[Entry]:
+    bounds = {"after": seqs.start - 1, "last": seqs.stop - 1}
+    return [Entry._make(row) for row in tx.run(_HISTORY, the_session_id=session_id, thread_id=thread_id, **bounds)]
+
+
+def of_types(tx: Tx, session_id: str, types: Collection[str], *, after: int) -> list[Entry]:
+    rows = tx.run(_AFTER.where(events.c.type.in_(types)), the_session_id=session_id, after=after)
+    return [Entry._make(row) for row in rows]
+
+
+def nearest(tx: Tx, session_id: str, seqs: range, types: Collection[str], *, last: bool = False) -> Entry | None:
+    """The first or last event of these types in a range."""
+    query = _ENTRIES.where(events.c.seq >= seqs.start, events.c.seq < seqs.stop, events.c.type.in_(types))
+    row = tx.run(
+        query.order_by(events.c.seq.desc() if last else events.c.seq).limit(1), the_session_id=session_id
+    ).first()
+    return Entry._make(row) if row else None
 
 
 def find(tx: Tx, session_id: str, event_id: str) -> Entry | None:

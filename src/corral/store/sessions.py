@@ -13,7 +13,7 @@ from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
 from corral.store import passages, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
-from corral.store.tables import checkpoints, events, inbox, sessions
+from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
 from corral.store.tx import Tx, owned
 
@@ -80,7 +80,7 @@ def replace_setup(tx: Tx, session_id: str, setup: SessionSetup) -> None:
 
 
 def remove(tx: Tx, session_id: str) -> None:
-    for table in (checkpoints, events, inbox, thread_rows):
+    for table in (checkpoints, events, inbox, snapshots, thread_rows):
         tx.run(delete(table).where(owned(table, "session_id")), the_session_id=session_id)
     tx.run(delete(sessions).where(_ONE), the_id=session_id)
     passages.remove(tx, session_id)

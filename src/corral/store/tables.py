@@ -96,6 +96,7 @@ threads = _owned(
     _number("epoch"),
     _number("last_seq"),
     _number("fruitless_wakes"),
+    _text("rewinds"),
     _number("created_at"),
     _number("updated_at"),
 )
@@ -115,6 +116,16 @@ events = _owned(
     _text("body"),
     _text("private", null=True),
     Index("events_by_id", "session_id", "id", unique=True),
+)
+
+snapshots = _owned(
+    "snapshots",
+    ("session_id", "thread_id"),
+    _text("session_id"),
+    _text("thread_id"),
+    _number("seq"),
+    _text("format"),
+    _text("body"),
 )
 
 inbox = _owned(

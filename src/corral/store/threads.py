@@ -5,9 +5,10 @@ from typing import Any
 
 from sqlalchemy import Row, select, update
 
-from corral.domain import clock
+from corral.domain import clock, json
 from corral.domain.errors import NotFound
 from corral.domain.standing import Standing
+from corral.store.lineage import Rewinds
 from corral.store.paging import Listing, Slice, by_age
 from corral.store.tables import threads
 from corral.store.tx import Tx, owned
@@ -28,13 +29,14 @@ class ThreadRow:
     last_seq: int
     fruitless_wakes: int
     """How many brains have taken the thread since it last made progress."""
+    rewinds: Rewinds
     created_at: int
     updated_at: int
 
 
 def create(tx: Tx, session_id: str, thread_id: str) -> None:
     now = clock.now()
-    row = {"session_id": session_id, "id": thread_id, "standing": Standing().model_dump_json()}
+    row = {"session_id": session_id, "id": thread_id, "standing": Standing().model_dump_json(), "rewinds": "[]"}
     tx.insert(threads, [row | {"epoch": 0, "last_seq": 0, "fruitless_wakes": 0, "created_at": now, "updated_at": now}])
 
 
@@ -67,4 +69,4 @@ def claim(tx: Tx, session_id: str, thread_id: str) -> ThreadRow:
 def _parsed(row: Row[Any]) -> ThreadRow:
     standing = Standing.model_validate_json(row.standing)
     counts = row.epoch, row.last_seq, row.fruitless_wakes
-    return ThreadRow(row.id, row.parent_id, standing, *counts, row.created_at, row.updated_at)
+    return ThreadRow(row.id, row.parent_id, standing, *counts, json.loads(row.rewinds), row.created_at, row.updated_at)

@@ -32,7 +32,7 @@ class SessionQuery(ResourceQuery):
     memory_store_id: str | None = None
 
 
-def _rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
+def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
     def render(tx: Tx) -> Session:
         row = operation(tx)
         return rendering.session(row, resources.of(tx, row.id), extensions=who.extensions)
@@ -44,7 +44,7 @@ def _rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callab
 async def create_session(who: Who, params: SessionCreate) -> Response:
     events = await take_in(who.core.sources, who.workspace_id, params.initial_events)
     models, sealer = who.core.models, who.core.sealer
-    return await who.commit(_rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events)))
+    return await who.commit(rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events)))
 
 
 @routes.get("", response_model=TwoWayPage[Session])
@@ -64,17 +64,17 @@ async def list_sessions(who: Who, query: Annotated[SessionQuery, Query()]) -> Re
 
 @routes.get("/{session_id}", response_model=Session)
 async def get_session(who: Who, session_id: str) -> Response:
-    return await who.show(_rendered(who, lambda tx: rows.get(tx, session_id)))
+    return await who.show(rendered(who, lambda tx: rows.get(tx, session_id)))
 
 
 @routes.post("/{session_id}", response_model=Session)
 async def update_session(who: Who, session_id: str, params: SessionUpdate) -> Response:
-    return await who.commit(_rendered(who, lambda tx: sessions.update(tx, session_id, params)))
+    return await who.commit(rendered(who, lambda tx: sessions.update(tx, who.core.models, session_id, params)))
 
 
 @routes.post("/{session_id}/archive", response_model=Session)
 async def archive_session(who: Who, session_id: str) -> Response:
-    return await who.commit(_rendered(who, lambda tx: sessions.archive(tx, session_id)))
+    return await who.commit(rendered(who, lambda tx: sessions.archive(tx, session_id)))
 
 
 @routes.delete("/{session_id}", response_model=SessionDeleted)

@@ -99,6 +99,24 @@ class CustomToolUse(Use):
         return CustomToolResult(custom_tool_use_id=self.id, **fields)
 
 
+class ContextToolResult(Result):
+    type: Literal["corral.tool_result"] = "corral.tool_result"
+    tool_use_id: str
+
+    @property
+    def refers_to(self) -> str:
+        return self.tool_use_id
+
+
+class ContextToolUse(Use):
+    """A call to one of Corral's own tools, which stock clients do not know."""
+
+    type: Literal["corral.tool_use"] = "corral.tool_use"
+
+    def result(self, **fields: Any) -> Result:
+        return ContextToolResult(tool_use_id=self.id, **fields)
+
+
 class CallBound(Event):
     """From here on the call may have started, and `binding` names the only hand that can say."""
 

@@ -1,13 +1,13 @@
 """A model request: what the model was set up with, and what it said."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from corral.domain.blocks import TextBlock
 from corral.domain.events.base import Event
 from corral.domain.events.session import ErrorType
-from corral.domain.messages import Thinking, ToolSpec
+from corral.domain.messages import Thinking, Tokens, ToolSpec
 from corral.domain.profile import Profile
 from corral.domain.resources.sessions import Refusal
 from corral.domain.wire import Wire
@@ -17,6 +17,8 @@ class Setup(Wire):
     profile: Profile
     system: str
     tools: tuple[ToolSpec, ...]
+    policy: str
+    budget: int
 
 
 class ContextConfigured(Event):
@@ -57,12 +59,22 @@ class ModelUsage(Wire):
     cache_read_input_tokens: int = 0
     cache_creation_input_tokens: int = 0
 
+    @classmethod
+    def of(cls, tokens: Tokens) -> Self:
+        return cls(
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cache_read_input_tokens=tokens.cache_read,
+            cache_creation_input_tokens=tokens.cache_write,
+        )
+
 
 class Failure(Wire):
     type: ErrorType
     message: str
     retryable: bool
     retry_after: float | None = None
+    too_long: bool = False
 
 
 class Receipt(Wire):
@@ -72,8 +84,18 @@ class Receipt(Wire):
     cost_usd: float | None = None
 
 
-class Ending(Wire):
+class Bill(Wire):
     notes: Receipt = Receipt()
+
+
+class Spending(Event):
+    """An event for which a model was paid."""
+
+    model_usage: ModelUsage = ModelUsage()
+    private: Bill = Field(default=Bill(), exclude=True)
+
+
+class Ending(Bill):
     failure: Failure | None = None
     refusal: Refusal | None = None
     cut_off: bool = False
@@ -84,9 +106,8 @@ class Ending(Wire):
     """
 
 
-class RequestEnd(Event):
+class RequestEnd(Spending):
     type: Literal["span.model_request_end"] = "span.model_request_end"
     model_request_start_id: str
     is_error: bool = False
-    model_usage: ModelUsage = ModelUsage()
     private: Ending = Field(default=Ending(), exclude=True)

@@ -16,6 +16,8 @@ ErrorType = Literal[
     "model_rate_limited_error",
     "model_request_failed_error",
     "billing_error",
+    "compaction_limit_reached_error",
+    "tool_use_limit_reached_error",
 ]
 
 

@@ -1,5 +1,6 @@
 """Agents: a model, a prompt and tools, kept in versions."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
@@ -41,6 +42,17 @@ class AwsRole(Wire):
 Identity = Annotated[ServiceAccount | AwsRole, Field(discriminator="type")]
 
 
+ContextToolName = Literal["recall", "search_log", "update_state", "rewind", "find_tools", "ask_user"]
+
+
+class ContextConfig(Wire):
+    """Corral's own field. What is left out comes from the model's profile."""
+
+    policy: Name | None = None
+    budget_tokens: Annotated[int, Field(ge=1000, lt=2**31)] | None = None
+    tools: list[ContextToolName] | None = None
+
+
 class AgentDefinition(Wire):
     """What an agent is, apart from where it is kept."""
 
@@ -53,6 +65,13 @@ class AgentDefinition(Wire):
     skills: list[JsonObject] = Field(default_factory=list)
     multiagent: JsonObject | None = None
     execution_identity: Identity = ServiceAccount()
+    context: ContextConfig | None = Field(default=None, exclude_if=lambda config: config is None)
+
+    @property
+    def context_tools(self) -> Sequence[ContextToolName]:
+        if self.context and self.context.tools is not None:
+            return self.context.tools
+        return ("recall", "search_log", "update_state", "find_tools") if self.tools else ()
 
     @property
     def toolset(self) -> AgentToolset | None:
@@ -100,10 +119,11 @@ class AgentChanges(Wire):
 
     tools: Tools | None = None
     mcp_servers: McpServers | None = None
+    model: Model | None = None
+    context: ContextConfig | None = None
 
 
 class AgentOverrides(AgentChanges):
-    model: Model | None = None
     system: System | None = None
     skills: list[JsonObject] | None = None
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from corral.domain.events.context import Words
 from corral.domain.events.inputs import DefineOutcomeParams, InputParams, UserMessageParams
 from corral.domain.resources.agents import AgentChanges, AgentOverrides
 from corral.domain.resources.common import Id, Metadata, MetadataPatch, Version
@@ -31,8 +32,11 @@ def _bare_id(agent: Any) -> Any:
 _InitialEvent = Annotated[UserMessageParams | DefineOutcomeParams, Field(discriminator="type")]
 
 
+AgentChoice = Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BeforeValidator(_bare_id)]
+
+
 class SessionCreate(Wire):
-    agent: Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BeforeValidator(_bare_id)]
+    agent: AgentChoice
     environment_id: Id
     title: Title | None = None
     metadata: Metadata = Field(default_factory=dict)
@@ -53,3 +57,19 @@ class SessionUpdate(Wire):
 
 class SendEvents(Wire):
     events: Annotated[list[InputParams], Field(min_length=1, max_length=1000)]
+
+
+class RewindParams(Wire):
+    before_event_id: Id
+    files: bool = True
+
+
+class ForkParams(Wire):
+    before_event_id: Id | None = None
+    agent: AgentChoice | None = None
+    title: Title | None = None
+    metadata: Metadata = Field(default_factory=dict)
+
+
+class HandoffParams(ForkParams):
+    goal: Words

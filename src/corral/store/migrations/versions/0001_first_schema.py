@@ -82,7 +82,7 @@ def upgrade() -> None:
         "threads",
         "session_id id",
         number="epoch last_seq fruitless_wakes created_at updated_at",
-        text="session_id id parent_id? standing",
+        text="session_id id parent_id? standing rewinds",
     )
     _owned(
         "events",
@@ -92,6 +92,7 @@ def upgrade() -> None:
         flag="in_primary_log",
         text="session_id id thread_id? type refers_to? body private?",
     )
+    _owned("snapshots", "session_id thread_id", number="seq", text="session_id thread_id format body")
     _owned("inbox", "session_id position", number="position", text="session_id id thread_id type body")
     _owned("jobs", "kind key", number="due_at failures", text="kind key token payload")
     _owned("placements", "session_id hand", number="pid", text="session_id hand node incarnation started")

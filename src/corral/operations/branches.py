@@ -1,0 +1,159 @@
+"""Going back in a session, and starting another from it: rewind, fork and handoff."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from corral.brain.summariser import Summariser
+from corral.context import briefing, handoff
+from corral.domain import json
+from corral.domain.errors import Conflict, Invalid
+from corral.domain.events import Event
+from corral.domain.events.context import Forked, Rewound
+from corral.domain.events.inputs import Interrupt
+from corral.domain.events.session import ThreadIdle
+from corral.domain.resources.environments import Environment
+from corral.domain.resources.session_params import ForkParams, HandoffParams, RewindParams
+from corral.domain.resources.sessions import RequiresAction, Stopped
+from corral.hands.checkpoints import Checkpoints
+from corral.models import Models
+from corral.operations import directives, resources, send
+from corral.operations.irreversible import Irreversible, since
+from corral.operations.points import Point, Points
+from corral.operations.sessions import chosen_agent
+from corral.store import Store, Tx, inbox, log, records, sessions, threads
+from corral.store.append import Hold, extending
+from corral.store.copying import copy_log
+from corral.store.sessions import SessionRow
+from corral.vault import Sealer
+
+
+class Rewind(Rewound):
+    """Rewinding to before this event's `id` undoes it."""
+
+    not_undone: Irreversible
+
+
+@dataclass(frozen=True, slots=True)
+class Branches:
+    """Each change has a slow part that prepares it, and then a function of one transaction."""
+
+    store: Store
+    points: Points
+    checkpoints: Checkpoints
+    summariser: Summariser
+    models: Models
+    sealer: Sealer
+
+    async def prepare_rewind(self, workspace_id: str, session_id: str, params: RewindParams) -> Point:
+        point = await self.points.before(workspace_id, session_id, params.before_event_id)
+        if interrupt := await self.store.write(workspace_id, partial(_stop_waiting, session_id, params)):
+            await directives.outcome(self.store, workspace_id, partial(_idle_after, session_id, interrupt), session_id)
+        await self.checkpoints.save(workspace_id, session_id)
+        return point
+
+    def rewind(self, tx: Tx, session_id: str, params: RewindParams, point: Point) -> Rewind:
+        session = _lock_idle(tx, session_id, params)
+        waiting = isinstance(session.standing.stop_reason, RequiresAction)
+        if waiting or inbox.pending(tx, session_id, session.primary_thread_id):
+            raise Conflict(f"Session {session_id} has input that it has not taken yet. Try again.")
+        thread = threads.get(tx, session_id, session.primary_thread_id)
+        (event,), seq = _append(tx, session, [Rewound(before_event_id=point.event_id, files=params.files)])
+        threads.change(tx, session_id, thread.id, rewinds=json.text([*thread.rewinds, (seq, point.seq)]))
+        inexact = self.checkpoints.rewind(tx, session_id, point.seq) if params.files else []
+        return Rewind(**dict(event), not_undone=since(tx, session_id, point.seq, inexact))
+
+    async def prepare_fork(self, workspace_id: str, session_id: str, params: ForkParams) -> Point:
+        if params.before_event_id:
+            return await self.points.before(workspace_id, session_id, params.before_event_id)
+        await self.store.read(workspace_id, partial(sessions.get, session_id=session_id))
+        await self.checkpoints.save(workspace_id, session_id)
+        return await self.points.latest(workspace_id, session_id)
+
+    def fork(self, tx: Tx, session_id: str, params: ForkParams, point: Point) -> SessionRow:
+        source = sessions.lock(tx, session_id)
+        fork = self._offspring(tx, source, params, copied_before=point.seq)
+        self.checkpoints.inherit(tx, source.id, fork.id, point.seq)
+        events: list[Event] = [Forked(from_session_id=source.id, before_event_id=point.event_id)]
+        last = log.nearest(tx, fork.id, range(point.seq), _STATUSES, last=True)
+        if last and (point.picture.state.in_turn or last.type != "session.status_idle"):
+            # Its copy of the log stops in mid-turn, and a client would wait for that turn's end.
+            names = {"session_thread_id": fork.primary_thread_id, "agent_name": fork.setup.agent.name}
+            events.append(ThreadIdle.model_validate(names | {"stop_reason": Stopped(type="end_turn")}))
+        _append(tx, fork, events)
+        return sessions.get(tx, fork.id)
+
+    async def prepare_handoff(
+        self, workspace_id: str, session_id: str, params: HandoffParams
+    ) -> tuple[Point, list[Event]]:
+        point = await self.prepare_fork(workspace_id, session_id, params)
+        source = await self.store.read(workspace_id, partial(self._checked, session_id, params))
+        then = point.picture.transcript
+        now = (await self.points.pictures.at(workspace_id, session_id)).transcript if point.event_id else then
+        summary = await self.summariser.summarise(
+            then.window.units,
+            then.window.hidden_ids | now.window.hidden_ids,
+            int(briefing.room_for(then) * handoff.SUMMARY_SHARE),
+            f"A fresh session will take over, with this goal: {params.goal[:4000]}",
+            own_model=source.setup.agent.model.id,
+        )
+        files = await self.checkpoints.changed(workspace_id, session_id, until=point.event_id)
+        return point, briefing.brief(
+            then, now, params.goal, summary, files, source_id=session_id, before_event_id=point.event_id
+        )
+
+    def hand_off(
+        self, tx: Tx, session_id: str, params: HandoffParams, point: Point, events: Sequence[Event]
+    ) -> SessionRow:
+        heir = self._offspring(tx, sessions.lock(tx, session_id), params)
+        self.checkpoints.inherit(tx, session_id, heir.id, point.seq)
+        _append(tx, heir, events)
+        return sessions.get(tx, heir.id)
+
+    def _checked(self, session_id: str, params: ForkParams, tx: Tx) -> SessionRow:
+        """Finds a mistake in the request before a summary is paid for."""
+        if params.agent:
+            chosen_agent(tx, self.models, params.agent)
+        return sessions.get(tx, session_id)
+
+    def _offspring(self, tx: Tx, source: SessionRow, params: ForkParams, copied_before: int = 0) -> SessionRow:
+        records.share(tx, Environment, source.setup.environment_id)
+        agent = chosen_agent(tx, self.models, params.agent) if params.agent else source.setup.agent
+        changes = {"agent": agent, "title": params.title or source.setup.title, "metadata": params.metadata}
+        session = sessions.create(tx, source.setup.model_copy(update=changes))
+        if copied_before:
+            copy_log(tx, source, session, copied_before)
+        resources.copy(tx, self.sealer, source.id, session.id)
+        return session
+
+
+_STATUSES = ("session.status_idle", "session.status_running")
+
+
+def _lock_idle(tx: Tx, session_id: str, params: RewindParams) -> SessionRow:
+    session = send.lock_unarchived(tx, session_id)
+    if session.status != "idle":
+        raise Invalid(
+            f"Session {session_id} cannot be rewound while it is running. Send user.interrupt first, "
+            f"or fork it before {params.before_event_id}."
+        )
+    return session
+
+
+def _stop_waiting(session_id: str, params: RewindParams, tx: Tx) -> Event | None:
+    """Calls that wait for the client get their results, so that the log has no call without one."""
+    if isinstance(_lock_idle(tx, session_id, params).standing.stop_reason, RequiresAction):
+        return directives.post(tx, session_id, Interrupt())
+    return None
+
+
+def _idle_after(session_id: str, event: Event, tx: Tx) -> log.Entry | None:
+    entry = log.find(tx, session_id, event.id)
+    return entry and log.nearest(tx, session_id, range(entry.seq, 2**62), ("session.status_idle",))
+
+
+def _append(tx: Tx, session: SessionRow, events: Sequence[Event]) -> tuple[list[Event], int]:
+    """Takes the idle thread, as a brain would, so that nobody else writes its history meanwhile."""
+    thread = threads.claim(tx, session.id, session.primary_thread_id)
+    with extending(tx, Hold(session.id, thread.id, thread.epoch, thread.last_seq)) as history:
+        return [history.add(event) for event in events], history.last_seq
