@@ -33,6 +33,11 @@ class Traits(Wire):
 
     short_prompt: bool = False
     """Small models get a brief system prompt and brief tool descriptions."""
+    context_policy: str = "tiered"
+    budget_tokens: Count | None = None
+    recap_steps: Count = 25
+    fresh_start: bool = False
+    """Whether poor health leads to a handoff, even under the budget."""
     price: Price | None = None
     fast_price: Price | None = None
     fast: bool = False
@@ -44,6 +49,7 @@ class Traits(Wire):
     """Whether to ask for reasoning. What a model sends unasked is kept either way."""
     bound_thinking: bool = False
     """The provider refuses thinking whose preceding context has changed, unless told to drop it."""
+    parallel_calls: bool = True
     cache_marks: bool = False
     images: bool = False
     pdfs: bool = False
@@ -63,4 +69,3 @@ class Profile(Traits):
     """What its provider calls the model."""
     context_window: int
     max_output_tokens: int
-    context_policy: str = "full"
