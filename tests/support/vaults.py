@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.support.site import Page
+from tests.support.pages import Page
 
 SERVER = "https://mcp.example.test/mcp"
 

@@ -8,7 +8,7 @@ from corral.net.settings import Egress
 from corral.operations import vaults as operations
 from corral.store import Store
 from corral.vault import Sealer, Vaults
-from tests.support.site import Site
+from tests.support.pages import Site
 from tests.support.vaults import SERVER
 
 

@@ -11,8 +11,8 @@ from corral.net.settings import Egress
 from corral.operations import vaults as operations
 from corral.store import open_store, sealed
 from corral.vault import RefreshFailed, Sealer, Vaults, refresh
+from tests.support.pages import Page
 from tests.support.postgres import free_port
-from tests.support.site import Page
 from tests.support.vaults import SERVER, Issuer, oauth
 
 STALE = "access-0"

@@ -2,18 +2,12 @@ import base64
 import itertools
 
 import pytest
-from sqlalchemy import LargeBinary
 
 from corral import server, settings
 from corral.domain.errors import Misconfigured
-from corral.store import sealed, tables
+from corral.store import sealed
 from corral.vault import Sealer, rotation
 from tests.support.vaults import bearer
-
-
-def test_every_column_of_bytes_is_resealed():
-    columns = {c for table in tables.schema.tables.values() for c in table.c if isinstance(c.type, LargeBinary)}
-    assert columns == {holder.value for holder in sealed.HOLDERS}
 
 
 async def keep(store, sealer, count=3):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from corral.cli.client import Client, Refused
 from corral.cli.failure import Usage
+from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 
 _PATH = "/v1/vaults"
@@ -44,6 +45,11 @@ def find(client: Client, name: str) -> Secret:
     if secret := next(stored(client, name), None):
         return secret
     raise _missing(name)
+
+
+def require_held(session: Session, wanted: Sequence[Secret]) -> None:
+    if lacking := [secret.name for secret in wanted if secret.vault_id not in session.record["vault_ids"]]:
+        raise Usage(f"Session {session.handle} was started without {lacking[0]}, and cannot be given it now.")
 
 
 def save(client: Client, old: Secret | None, name: str, value: str, hosts: Sequence[str], body: bool | None) -> Secret:

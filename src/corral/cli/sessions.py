@@ -127,10 +127,12 @@ class Session:
         raise CorralError(f"Session {self.handle} was interrupted, but is still at work.")
 
 
-def create(client: Client, *, agent: JsonObject, environment_id: str, name: str | None, task: str) -> Session:
+def create(
+    client: Client, *, agent: JsonObject, environment_id: str, vault_ids: list[str], name: str | None, task: str
+) -> Session:
     metadata = {_DIRECTORY: path_label(Path.cwd())} | ({_NAME: name} if name else {})
     fields = {"agent": agent, "environment_id": environment_id, "title": one_line(task[:1000], 80) or None}
-    return Session(client, client.post(_PATH, fields | {"metadata": metadata}))
+    return Session(client, client.post(_PATH, fields | {"metadata": metadata, "vault_ids": vault_ids}))
 
 
 def newest_first(client: Client, query: JsonObject) -> Iterator[Session]:

@@ -39,9 +39,9 @@ class Place:
 
 def everywhere(tx: Tx) -> list[Place]:
     return [
-        Place(holder, workspace_id, key)
+        Place(holder, row.workspace_id, row.key)
         for holder in HOLDERS
-        for workspace_id, key in tx.run(select(holder.key.table.c.workspace_id, holder.key))
+        for row in tx.run(select(holder.key.table.c.workspace_id, holder.key.label("key")))
     ]
 
 

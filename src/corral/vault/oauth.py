@@ -1,11 +1,12 @@
 """One exchange of a refresh token at a token endpoint (RFC 6749, section 6)."""
 
+from __future__ import annotations
+
 import asyncio
 import base64
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote_plus
 
-import httpx2
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from corral.domain.resources.vault_params import fits_a_header
@@ -14,7 +15,10 @@ from corral.domain.wire import explain
 from corral.egress import Scrubber
 from corral.net import Network
 from corral.vault.credentials import Failure, Secret
-from corral.vault.replies import TROUBLE, beginning, quoted
+from corral.vault.replies import beginning, quoted, trouble
+
+if TYPE_CHECKING:
+    import httpx2
 
 SECONDS = 20
 
@@ -47,7 +51,7 @@ async def exchange(network: Network, refresh: Refresh, secret: Secret) -> Tokens
             client.stream("POST", refresh.token_endpoint, data=given, headers=headers) as response,
         ):
             body = await beginning(response)
-    except TROUBLE as error:
+    except trouble() as error:
         return Failure(reason=Scrubber(hidden).text(f"its token endpoint gave no answer: {str(error) or 'timed out'}"))
     return _read(response, body, hidden)
 

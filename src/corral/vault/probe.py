@@ -1,15 +1,19 @@
 """Asks an MCP server whether it takes a token. The answer is in the HTTP status, so no MCP client is needed."""
 
+from __future__ import annotations
+
 import asyncio
 from contextlib import suppress
-
-import httpx2
+from typing import TYPE_CHECKING
 
 from corral import __version__
 from corral.domain.json import JsonObject
 from corral.domain.resources.vaults import FailedProbe
 from corral.net import Network
-from corral.vault.replies import TROUBLE, beginning, quoted
+from corral.vault.replies import beginning, quoted, trouble
+
+if TYPE_CHECKING:
+    import httpx2
 
 SECONDS = 20
 
@@ -32,7 +36,7 @@ async def probe(network: Network, url: str, token: str, secrets: list[str]) -> F
         try:
             async with asyncio.timeout(SECONDS):
                 return await steps.list_tools()
-        except TROUBLE:
+        except trouble():
             return FailedProbe(method=steps.method)
         finally:
             await steps.leave()
@@ -54,7 +58,7 @@ class _Steps:
 
     async def leave(self) -> None:
         if "mcp-session-id" in self._client.headers:
-            with suppress(*TROUBLE):
+            with suppress(*trouble()):
                 async with asyncio.timeout(2), self._client.stream("DELETE", self._url):
                     pass
 

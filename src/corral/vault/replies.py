@@ -1,18 +1,26 @@
 """Quotes what a server said to a request that carried secrets."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-import httpx2
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from corral.domain.resources.vaults import HttpResponse
 from corral.egress import Scrubber
 from corral.net import Denied
 
-TROUBLE = (httpx2.HTTPError, httpx2.InvalidURL, Denied, OSError, UnicodeError)
-"""All the ways of getting no answer."""
+if TYPE_CHECKING:
+    import httpx2
 
 _READ_BYTES = 256 << 10
 _QUOTED_CHARACTERS = 4000
+
+
+def trouble() -> tuple[type[Exception], ...]:
+    """All the ways of getting no answer."""
+    import httpx2  # Slow to import, so the server's start does not wait for it.
+
+    return httpx2.HTTPError, httpx2.InvalidURL, Denied, OSError, UnicodeError
 
 
 async def beginning(response: httpx2.Response) -> bytes:

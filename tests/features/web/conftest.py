@@ -1,7 +1,7 @@
 import pytest
 
+from tests.support.pages import Site
 from tests.support.server import Corral
-from tests.support.site import Site
 from tests.support.web import CONFIG
 
 

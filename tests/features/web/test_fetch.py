@@ -13,9 +13,9 @@ from corral.features.web import download, urls
 from corral.net import Network, Unreachable
 from corral.net.settings import Egress
 from corral.testing import plan
+from tests.support.pages import Page, redirect
 from tests.support.postgres import free_port
 from tests.support.server import TOOLSET, only, said
-from tests.support.site import Page, redirect
 from tests.support.vaults import variable
 from tests.support.web import browsing, fetch
 

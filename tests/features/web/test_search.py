@@ -1,8 +1,8 @@
 import pytest
 
 from corral.features.web import urls
+from tests.support.pages import Page
 from tests.support.server import Corral, said
-from tests.support.site import Page
 from tests.support.web import browsing, search
 
 

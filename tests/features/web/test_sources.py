@@ -3,8 +3,8 @@ import pytest
 
 from corral.features.web import sources, urls
 from corral.testing import Call, plan
+from tests.support.pages import Page
 from tests.support.server import Corral, bash, custom_tool, only, said
-from tests.support.site import Page
 from tests.support.web import CONFIG, browsing, fetch, search
 
 

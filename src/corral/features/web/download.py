@@ -1,16 +1,20 @@
 """One GET, within limits on size, time and redirects."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-
-import httpx2
+from typing import TYPE_CHECKING
 
 from corral import __version__
 from corral.domain.errors import CorralError, TooLarge
 from corral.features.web import urls
 from corral.net import Network, Unreachable
+
+if TYPE_CHECKING:
+    import httpx2
 
 LARGEST_BYTES = 10 << 20
 MOST_REDIRECTS = 10
@@ -50,6 +54,8 @@ async def download(network: Network, url: httpx2.URL, domains: urls.Domains, lis
 @asynccontextmanager
 async def patiently(whom: str) -> AsyncIterator[None]:
     """One deadline for the whole exchange, since a server can drip bytes for ever."""
+    import httpx2
+
     try:
         async with asyncio.timeout(SECONDS):
             yield

@@ -1,10 +1,11 @@
 """The `web_fetch` tool."""
 
+from __future__ import annotations
+
 import asyncio
 from dataclasses import dataclass, field, replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import httpx2
 from pydantic import Field
 
 from corral.domain.blocks import Block, TextBlock
@@ -23,6 +24,9 @@ from corral.models.lru import Lru
 from corral.net import Denied, Network, addresses
 from corral.ports import Call
 from corral.store import Store
+
+if TYPE_CHECKING:
+    import httpx2
 
 DEFAULT_TOKENS = 10_000
 BYTES_PER_TOKEN = 3

@@ -4,13 +4,14 @@ A URL that the model composed can carry whatever the model has read. So nothing 
 neither do the server's error results, which quote it.
 """
 
+from __future__ import annotations
+
 import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-
-import httpx2
+from typing import TYPE_CHECKING
 
 from corral.domain.blocks import Block, DocumentBlock, SearchResultBlock, TextBlock, TextSource
 from corral.domain.errors import CorralError
@@ -21,6 +22,9 @@ from corral.domain.resources.tools import WEB_TOOLS, AllOrNone, SomeTools, UrlSo
 from corral.domain.scope import Scope
 from corral.features.web import urls
 from corral.store import Store, Tx, log
+
+if TYPE_CHECKING:
+    import httpx2
 
 _TYPES = ("user.message", "user.custom_tool_result", "agent.tool_result")
 _BATCH = 50

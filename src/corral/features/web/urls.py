@@ -1,19 +1,25 @@
 """What a URL from a model or a page means, and whether a tool's domain lists let it through. Nothing here does I/O."""
 
+from __future__ import annotations
+
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import httpx2
+from typing import TYPE_CHECKING
 
 from corral.domain.errors import Invalid
 from corral.net import Denied, addresses
+
+if TYPE_CHECKING:
+    import httpx2
 
 LONGEST_URL = 8192
 
 
 def parse(text: str) -> httpx2.URL:
     """Without its fragment, which no server sees. `example.com/a` means https."""
+    import httpx2  # The server's start does not wait for it. By now, a model request has loaded it.
+
     text = text.strip().partition("#")[0]
     try:
         url = httpx2.URL(text if "://" in text else f"https://{text}")
