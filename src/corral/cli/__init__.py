@@ -15,6 +15,7 @@ COMMANDS = {
     "run": ("run:run", "Do one task, to its end."),
     "ls": ("ls:ls", "List sessions."),
     "log": ("log:log", "Show what happened in a session."),
+    "shell": ("shell:shell", "Open a shell on a copy of a session's files, as of any step."),
     "attach": ("steer:attach", "Watch a session, as `run` does."),
     "approve": ("steer:approve", "Let the calls that wait for approval run."),
     "deny": ("steer:deny", "Refuse the calls that wait for approval."),

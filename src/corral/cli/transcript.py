@@ -58,7 +58,7 @@ class Transcript:
         self.cost: float | None = None
         self.started_at: datetime | None = None
         self.ended_at: datetime | None = None
-        self._step = 0
+        self.step = 0
         self._reply_has_step = False
 
     @property
@@ -75,15 +75,15 @@ class Transcript:
 
     def release_reply(self) -> list[Entry]:
         reply, self.reply = self.reply, ""
-        return [Remark(self._step, reply)] if reply.strip() else []
+        return [Remark(self.step, reply)] if reply.strip() else []
 
     def _entries(self, event: JsonObject, at: datetime) -> Iterator[Entry]:
         match event["type"]:
             case "user.message":
                 yield from self.release_reply()
-                self._step += 1
+                self.step += 1
                 self.interrupted = False
-                yield Prompt(self._step, _text(event))
+                yield Prompt(self.step, _text(event))
             case "span.model_request_start":
                 yield from self.release_reply()
                 self._reply_has_step = False
@@ -95,7 +95,7 @@ class Transcript:
                 yield from self.release_reply()
                 self.calls += 1
                 asks = event.get("evaluated_permission") == "ask"
-                self.open_calls[event["id"]] = Call(self._step, event["id"], event["name"], event["input"], at, asks)
+                self.open_calls[event["id"]] = Call(self.step, event["id"], event["name"], event["input"], at, asks)
             case "user.tool_confirmation" if call := self.open_calls.get(event["tool_use_id"]):
                 call.needs_approval, call.started_at = False, at
             case "corral.call_bound" if (call := self.open_calls.get(event["tool_use_id"])) and not call.dispatched:
@@ -124,7 +124,7 @@ class Transcript:
                 yield Notice("The context was compacted.")
 
     def _count_reply(self) -> None:
-        self._step += not self._reply_has_step
+        self.step += not self._reply_has_step
         self._reply_has_step = True
 
 

@@ -67,13 +67,13 @@ class HostBackend(ABC):
         spec.folder.create()
         spec.folder.socket.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
-            with _short(spec.folder.socket) as address:
+            with short_address(spec.folder.socket) as address:
                 listener.bind(address)
             listener.listen()
             return self._spawn(spec, listener.fileno())
 
     async def connect(self, folder: Folder) -> Streams:
-        with _short(folder.socket) as address:
+        with short_address(folder.socket) as address:
             return await asyncio.open_unix_connection(address)
 
     async def end(self, process: Process, grace: float) -> None:
@@ -120,7 +120,7 @@ def _birth(pid: int) -> str | None:
 
 
 @contextmanager
-def _short(path: Path) -> Iterator[str]:
+def short_address(path: Path) -> Iterator[str]:
     """A socket's address holds about 100 bytes, which a data folder's path can exceed."""
     if sys.platform == "linux":
         folder = os.open(path.parent, os.O_PATH)

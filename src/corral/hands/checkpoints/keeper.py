@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
@@ -110,7 +110,8 @@ class Keeper:
         async def save() -> None:
             if not (lineage := self._lineage):
                 return
-            is_start = lineage.mount_points is None and self._snapshot.digest is None and not self._unsaved
+            has_past = self._unsaved or (self._latest and self._latest.manifest)
+            is_start = lineage.mount_points is None and not has_past
             points = frozenset(mount_points) | (lineage.mount_points or frozenset())
             self._mark(lineage.model_copy(update={"mount_points": points}))
             await self._save(is_start=is_start)
@@ -156,6 +157,7 @@ class Keeper:
             then = Moment(self._latest, write.incarnation, None)  # A step that changed nothing costs no query.
         elif self._marks.is_whole():
             then = await self._look()
+            then = replace(then, last_seq=0) if is_start else then
         else:
             return
         if not self._lineage or (mount_points := self._lineage.mount_points) is None:
@@ -169,11 +171,11 @@ class Keeper:
                 manifest = then.latest.manifest if then.latest else None
                 cause = error.message if isinstance(error, CorralError) else f"{error.strerror}."
                 with suppress(CorralError, OSError):
-                    await record(Checkpoint(new_event_id(), "failed", 1, manifest, list(self._roots)), 0, cause)
+                    await record(Checkpoint(new_event_id(), "failed", 0, manifest, list(self._roots)), 0, cause)
             raise
         if taken.changes or (then.latest and then.latest.kind == "failed"):
             inexact = [snapshots.shown(path)[:_LONGEST_PATH] for path in taken.snapshot.inexact()[:_MOST_INEXACT]]
-            new = Checkpoint(new_event_id(), "saved", 0 if is_start else 1, taken.snapshot.digest, inexact, taken.blobs)
+            new = Checkpoint(new_event_id(), "saved", 0, taken.snapshot.digest, inexact, taken.blobs)
             await record(new, taken.changes, None)
         self._snapshot = taken.snapshot
 

@@ -28,7 +28,7 @@ class Moment:
     latest: Checkpoint | None
     incarnation: str | None
     last_seq: int | None
-    """None just after a call, whose result then says what the scan covers."""
+    """0 for the files that it starts with. None just after a call, whose result says what the scan covers."""
 
 
 def moment(tx: Tx, session_id: str) -> Moment:
@@ -39,12 +39,12 @@ def moment(tx: Tx, session_id: str) -> Moment:
 def record(
     tx: Tx, session_id: str, then: Moment, call_id: str | None, new: Checkpoint, changes: int, error: str | None
 ) -> Checkpoint:
-    """Sets `covers`, unless that is 0. Raises `Overtaken` if the scan may have seen files that are not the log's."""
+    """Sets `covers`. Raises `Overtaken` if the scan may have seen files that are not the log's."""
     sessions.lock(tx, session_id)
     now = moment(tx, session_id)
     if id_of(now.latest) != id_of(then.latest) or now.incarnation not in (None, then.incarnation):
         raise Overtaken
-    if new.covers:
+    if then.last_seq != 0:
         # The log may be well into the next step by now, so its end would claim too much.
         answered = checkpoints.answered_at(tx, session_id, call_id) if call_id else None
         new = replace(new, covers=max(answered or then.last_seq or now.last_seq or 0, _covers(now.latest)))

@@ -1,35 +1,21 @@
 """What the rest of the server does with checkpoints."""
 
 import asyncio
-import re
 from collections.abc import Callable
 from contextlib import ExitStack
 
 from corral.domain.errors import Invalid
 from corral.domain.scope import Scope
 from corral.hands.checkpoints.keeper import Keeper
+from corral.hands.checkpoints.noise import changed_files
 from corral.hands.node import Node
-from corral.ports import Verdict
+from corral.ports import EVERY_STOP, Verdict
 from corral.sandbox import snapshots
-from corral.sandbox.folder import TREES
 from corral.sandbox.snapshots import Snapshot
 from corral.store import Tx, checkpoints, log, sessions
 from corral.store.checkpoints import Checkpoint
 
-_EVERY_STOP = frozenset(
-    {"end_turn", "requires_action", "interrupted", "retries_exhausted", "refusal", "budget_reached"}
-)
 _SNAPSHOTS_KEPT = 2
-_CACHES = (
-    ".git .hg .svn __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv node_modules "
-    ".cache .gradle .ipynb_checkpoints"
-)
-_NOISE = re.compile(rf"^{TREES['home']}/|/({'|'.join(map(re.escape, _CACHES.split()))})(/|\Z)")
-
-
-def is_noise(path: str) -> bool:
-    """Whether a change there says nothing about the work. It is saved and restored all the same."""
-    return _NOISE.search(path) is not None
 
 
 class Checkpoints:
@@ -47,7 +33,7 @@ class Checkpoints:
         self._listening.close()
 
     def stops(self, scope: Scope) -> frozenset[str]:
-        return frozenset() if self._keeper(scope.workspace_id, scope.session_id).is_saved else _EVERY_STOP
+        return frozenset() if self._keeper(scope.workspace_id, scope.session_id).is_saved else EVERY_STOP
 
     async def check(self, scope: Scope) -> Verdict:
         await self._keeper(scope.workspace_id, scope.session_id).settle()
@@ -85,8 +71,13 @@ class Checkpoints:
         if (old and old.manifest) == (new and new.manifest):
             return []
         earlier, later = await self.snapshot(workspace_id, old), await self.snapshot(workspace_id, new)
-        paths = await asyncio.to_thread(later.changes_since, earlier)
-        return [snapshots.shown(path) for path in paths if not is_noise(path)]
+        return [snapshots.shown(path) for path in await asyncio.to_thread(changed_files, earlier, later)]
+
+    async def present(self, workspace_id: str, session_id: str) -> Checkpoint | None:
+        """The files as they are now or, while a call is writing them, as they were before its step."""
+        if not self._keeper(workspace_id, session_id).is_written:
+            await self.save(workspace_id, session_id)
+        return await self._node.store.read(workspace_id, lambda tx: checkpoints.latest(tx, session_id))
 
     async def first(self, workspace_id: str, session_id: str) -> Checkpoint | None:
         """What the session started with."""

@@ -3,6 +3,6 @@
 from corral.sandbox.snapshots.manifest import load
 from corral.sandbox.snapshots.restoring import restore
 from corral.sandbox.snapshots.scanning import Taken, take
-from corral.sandbox.snapshots.snapshot import EMPTY, Entry, Snapshot, roots_of, shown
+from corral.sandbox.snapshots.snapshot import EMPTY, ROOTS, Entry, Snapshot, roots_of, shown
 
-__all__ = ["EMPTY", "Entry", "Snapshot", "Taken", "load", "restore", "roots_of", "shown", "take"]
+__all__ = ["EMPTY", "ROOTS", "Entry", "Snapshot", "Taken", "load", "restore", "roots_of", "shown", "take"]

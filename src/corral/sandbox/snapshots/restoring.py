@@ -4,15 +4,18 @@ import asyncio
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from corral.blobs import Blobs
 from corral.blobs.packs import Place
 from corral.sandbox.snapshots.directories import Directories
 from corral.sandbox.snapshots.snapshot import PIECE_BYTES, Entry, Roots, Snapshot, stamp_of
 
+_T = TypeVar("_T")
 _Write = tuple[str, int, Place]
 
 
@@ -22,9 +25,18 @@ async def restore(blobs: Blobs, workspace_id: str, roots: Roots, wanted: Snapsho
     Files that the stamps of either snapshot show to be right are left alone, as is whatever could not be saved.
     """
     work = _Restoration(roots, wanted, present)
-    for pack, writes in (await asyncio.to_thread(work.lay_out)).items():
-        await asyncio.to_thread(work.fill, await blobs.get(workspace_id, pack), writes)
-    return await asyncio.to_thread(work.finish)
+    for pack, writes in (await _to_the_end(work.lay_out)).items():
+        await _to_the_end(partial(work.fill, await blobs.get(workspace_id, pack), writes))
+    return await _to_the_end(work.finish)
+
+
+async def _to_the_end(work: Callable[[], _T]) -> _T:
+    """A thread cannot be cancelled, and whoever cancels may go on to remove the folders that it is writing."""
+    thread = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(thread)
+    finally:
+        await asyncio.wait([thread])
 
 
 class _Restoration:
@@ -41,7 +53,8 @@ class _Restoration:
         with Directories(self._roots) as directories:
             self._clear(directories)
             for path in sorted(self._wanted.entries.keys() - self._kept.keys()):
-                if (entry := self._wanted.entries[path]).is_saved or entry.kind == "directory":
+                entry, parent = self._wanted.entries[path], self._kept.get(path.rpartition("/")[0])
+                if (entry.is_saved or entry.kind == "directory") and (not parent or parent.is_saved):
                     self._make(path, entry, *directories.holding(path))
                     for index, digest in entry.pieces:
                         place = self._wanted.places[digest]

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 from corral.blobs.packs import Place, Unpacker
 from corral.sandbox.folder import TREES, Folder
 
+ROOTS = {TREES[name]: name for name in ("workspace", "outputs", "home")}
+
 PIECE_BYTES = 256 << 10
 """Files are stored in pieces, so one that grows costs only its end, and a hole costs nothing."""
 
@@ -78,7 +80,7 @@ EMPTY = Snapshot(None, {}, {})
 
 
 def roots_of(folder: Folder) -> Roots:
-    return {TREES[name]: folder.tree(name) for name in ("workspace", "outputs", "home")}
+    return {path: folder.tree(name) for path, name in ROOTS.items()}
 
 
 def stamp_of(status: os.stat_result) -> int:

@@ -1,0 +1,49 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from corral.api.caller import Who, json_response
+from corral.api.routing import router
+from corral.features.workspace.browsing import Browser
+from corral.features.workspace.models import ContentQuery, Diff, DiffQuery, ShellInput, ShellQuery, Tree, TreeQuery
+from corral.features.workspace.shells import Shells
+
+# A model wrote these bytes: a browser may save them, but never run them as our page.
+_DOWNLOAD = {
+    "content-disposition": "attachment",
+    "content-security-policy": "sandbox; default-src 'none'",
+    "x-content-type-options": "nosniff",
+}
+_UNBUFFERED = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
+
+
+def routes_of(browser: Browser, shells: Shells) -> APIRouter:
+    routes = router("/v1/sessions/{session_id}", "Session files")
+
+    @routes.get("/tree", response_model=Tree)
+    async def list_session_files(who: Who, session_id: str, query: Annotated[TreeQuery, Query()]) -> Response:
+        return json_response((await browser.tree(who, session_id, query)).model_dump_json().encode())
+
+    @routes.get("/tree/content", response_class=StreamingResponse)
+    async def read_session_file(who: Who, session_id: str, query: Annotated[ContentQuery, Query()]) -> Response:
+        size, pieces = await browser.content(who, session_id, query)
+        headers = _DOWNLOAD | {"content-length": str(size)}
+        return StreamingResponse(pieces, media_type="application/octet-stream", headers=headers)
+
+    @routes.get("/diff", response_model=Diff)
+    async def compare_session_files(who: Who, session_id: str, query: Annotated[DiffQuery, Query()]) -> Response:
+        return json_response((await browser.diff(who, session_id, query)).model_dump_json().encode())
+
+    @routes.get("/shell", response_class=StreamingResponse)
+    async def open_shell(who: Who, session_id: str, query: Annotated[ShellQuery, Query()]) -> Response:
+        """Streams `opened` with the shell's id, its `output` in base64, and `exit`. Hanging up ends the shell."""
+        frames = shells.open(who, session_id, await browser.snapshot(who, session_id, query.at), query)
+        return StreamingResponse(frames, media_type="text/event-stream", headers=_UNBUFFERED)
+
+    @routes.post("/shell/{shell_id}/input")
+    async def type_in_shell(who: Who, session_id: str, shell_id: str, typed: ShellInput) -> Response:
+        await shells.send(who, session_id, shell_id, typed)
+        return json_response(b"{}")
+
+    return routes
