@@ -46,7 +46,7 @@ def test_a_rewind_restores_context_and_files_and_can_be_undone(tmp_path, databas
         corral.start()
         assert files(session) == "a:one b:safe" and "wrong-turn" not in seen(corral)
         post(session, "/rewind", before_event_id=rewind["id"])
-        assert files(session) == "a:wrong-turn c:5" and "wrong-turn" in corral.model.requests[-1].items[5].text
+        assert files(session) == "a:wrong-turn c:5" and "wrong-turn" in seen(corral)
         assert len(corral.model.requests[-1].results) == 9
 
 

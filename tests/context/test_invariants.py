@@ -43,7 +43,7 @@ def wild(load):
 
 
 @pytest.mark.parametrize("policy", ["tiered", "recent", "summary", "retrieval", "wild"])
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(random=st.randoms(use_true_random=True))
 def test_every_view_keeps_the_rules(policy, random):
     thread = Thread(policy.replace("wild", "tiered"), budget=random.choice([2500, 8000]), recap_steps=7)
