@@ -91,8 +91,8 @@ def proxy_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def rig(proxy_folder):
+def rig(proxy_folder, caplog):
     with capture_logs() as logs, start_blocking_portal(backend_options={"use_uvloop": True}) as portal:
         with ExitStack() as stack:
             yield Rig(portal, stack, proxy_folder)
-        assert not logs
+        assert not logs and not [record for record in caplog.get_records("call") if record.name == "asyncio"]

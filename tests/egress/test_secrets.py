@@ -256,6 +256,24 @@ def test_a_connection_outlasts_the_hosts_closing_its_own(rig):
         assert connection.getresponse().read() == body
 
 
+def test_requests_in_quick_succession_share_one_connection_to_the_host(rig):
+    rig.serve(grant())
+    connection, peers = rig.connection(rig.site(lambda http: http.reply(b"%d" % http.client_address[1]))), set()
+    for _ in range(200):
+        connection.request("GET", "/")
+        peers.add(connection.getresponse().read())
+    assert len(peers) == 1
+
+
+def test_a_refusal_that_comes_before_the_upload_ends_is_passed_on(rig):
+    rig.serve(grant(in_body=False))
+    site = rig.site(lambda http: http.reply(b"too large", 413, connection="close"))
+    site.reads_bodies = False
+    link = rig.tunnel(site.port)
+    link.sendall(f"PUT / HTTP/1.1\r\nHost: {API}\r\nContent-Length: 1000000\r\n\r\nthe start".encode())
+    assert link.recv(100).startswith(b"HTTP/1.1 413")
+
+
 def test_a_websocket_gets_the_secret_and_its_messages_are_scrubbed(rig):
     def echo(socket):
         key = socket.request.headers["x-key"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import h11
-from anyio.abc import ByteStream, SocketStream
+from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
 from corral.domain.errors import CorralError, Invalid
@@ -17,6 +17,7 @@ from corral.egress.decision import Decision
 from corral.egress.exchange import Abandoned, Exchange, onward_headers
 from corral.egress.grant import Grant
 from corral.egress.injection import Injection
+from corral.egress.link import Link
 from corral.egress.origin import Origin
 from corral.egress.peer import BROKEN, Peer, header, read
 from corral.egress.policy import Policy
@@ -71,7 +72,7 @@ class Conversation:
         grant = await self._policy.grant()
         self.route = await self._policy.route(grant, origin.host)
         if not self._policy.inspects(grant, origin):
-            async with await SocketStream.from_socket(await self.route.connect(origin.port)) as server:
+            async with Link(await self.route.connect(origin.port)) as server:
                 self._allowed(origin)
                 await self._accept_tunnel()
                 await tunnel(self._client.detach(), server, origin.host)

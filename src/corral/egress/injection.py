@@ -5,6 +5,7 @@ import binascii
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Iterable
+from functools import lru_cache
 from urllib.parse import quote_plus
 
 from corral.domain.errors import Invalid
@@ -21,7 +22,7 @@ class Swap:
 
     def __init__(self, secrets: Iterable[Secret], used: set[str], spell: Callable[[str], str] = str) -> None:
         self._secrets = {secret.placeholder.encode(): secret for secret in secrets}
-        self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._secrets, key=len, reverse=True))) or b"(?!)")
+        self._pattern = _any_of(frozenset(self._secrets))
         self._used, self._spell = used, spell
 
     def __bool__(self) -> bool:
@@ -41,11 +42,11 @@ class Swap:
 
     def _undecided_from(self, data: bytes) -> int:
         """Where an unfinished placeholder starts, or else the end."""
-        longest = max(map(len, self._secrets))
+        longest, first_bytes = max(map(len, self._secrets)), _any_of(frozenset(one[:1] for one in self._secrets))
         finished = [match.end() for match in self._pattern.finditer(data, max(0, len(data) - 2 * longest))]
-        for start in range(max(0, len(data) - longest + 1, *finished), len(data)):
-            if any(placeholder.startswith(data[start:]) for placeholder in self._secrets):
-                return start
+        for first in first_bytes.finditer(data, max(0, len(data) - longest + 1, *finished)):
+            if any(placeholder.startswith(data[first.start() :]) for placeholder in self._secrets):
+                return first.start()
         return len(data)
 
     def _value(self, match: re.Match[bytes]) -> bytes:
@@ -97,6 +98,11 @@ class Injection:
     def _credential(self, path: str) -> Credential | None:
         covering = (credential for credential in self._credentials if credential.covers(path))
         return max(covering, key=lambda credential: len(credential.url), default=None)
+
+
+@lru_cache(1024)
+def _any_of(words: frozenset[bytes]) -> re.Pattern[bytes]:
+    return re.compile(b"|".join(map(re.escape, sorted(words, key=len, reverse=True))) or b"(?!)")
 
 
 def _in_json(value: str) -> str:

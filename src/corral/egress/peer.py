@@ -10,7 +10,8 @@ import h11
 from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteStream
 
-PIECE = 64 << 10
+from corral.egress.link import PIECE
+
 BROKEN = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
 
 Headers = list[tuple[bytes, bytes]]

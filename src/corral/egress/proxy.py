@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import structlog
-from anyio.abc import UNIXSocketStream
 
 from corral.domain.binds import Bind
 from corral.domain.errors import Unavailable
@@ -17,6 +16,7 @@ from corral.egress.certificates import Certificates
 from corral.egress.conversation import Conversation, refusal
 from corral.egress.decision import Decision
 from corral.egress.grant import Grant
+from corral.egress.link import Link
 from corral.egress.policy import FRESH_SECONDS, Policy
 from corral.net import Denied, Network
 
@@ -99,7 +99,7 @@ class Gateway:
         return None
 
     async def _serve(self, link: socket.socket) -> None:
-        async with await UNIXSocketStream.from_socket(link) as stream:
+        async with Link(link) as stream:
             conversation = Conversation(stream, self._policy, self._proxy.certificates, self._proxy.folder)
             self._conversations[link] = conversation
             try:

@@ -4,7 +4,8 @@ import zlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
-from corral.egress.peer import PIECE, Headers, header, without
+from corral.egress.link import PIECE
+from corral.egress.peer import Headers, header, without
 from corral.egress.ranges import Range
 from corral.egress.scrubber import Scrubber
 from corral.net import Denied

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from anyio.abc import ByteStream
 
-from corral.egress.peer import PIECE, race, read
+from corral.egress.link import PIECE
+from corral.egress.peer import race, read
 from corral.net import Denied
 
 TLS_HANDSHAKE = b"\x16"

@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 from corral.egress.injection import Swap
-from corral.egress.peer import PIECE, Headers, header, without
+from corral.egress.link import PIECE
+from corral.egress.peer import Headers, header, without
 
 LARGEST_SWAPPED = 16 << 20
 """Many servers refuse a body of unknown length, so one that is too large to measure goes out as it is."""

@@ -5,7 +5,7 @@ import struct
 from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteStream
 
-from corral.egress.peer import PIECE
+from corral.egress.link import PIECE
 from corral.egress.scrubber import Scrubber
 from corral.net import Denied
 
