@@ -33,6 +33,7 @@ class Recipe(Wire):
 class Local(Wire):
     choices: list[str]
     quantizations: list[str]
+    embedding: str
     recipes: dict[str, Recipe]
 
 

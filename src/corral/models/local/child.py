@@ -54,6 +54,8 @@ def _parameters(name: str, path: Path, window: int, key: str) -> xllamacpp.Commo
     if recipe := catalog().local.recipes.get(name):
         template = files("corral.models.local").joinpath("template.jinja").read_text("utf-8")
         parameters.chat_template = f"{{%- set empty_thought = {json.dumps(recipe.empty_thought)} -%}}{template}"
+        # These models go on making calls up to the token limit, whatever parallel_tool_calls says.
+        parameters.antiprompt = ["</tool_call>"]
     return parameters
 
 
