@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import os
 import socket
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 import structlog
 import uvloop
 
+from corral import logs
 from corral.api.app import Api
 from corral.api.auth import Keyring
 from corral.api.core import Core
@@ -24,10 +24,10 @@ from corral.brain.collector import Collector
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
-from corral.domain.errors import Misconfigured
 from corral.features import Feature, context_tools
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
+from corral.features.replay import replay_feature
 from corral.features.web import Web
 from corral.features.workspace import workspace_feature
 from corral.hands import GrantSource, Hands, Networking
@@ -44,7 +44,7 @@ from corral.ports import Mount
 from corral.search import LogSearch
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
-from corral.vault import Sealer, Vaults, rotation, sealing
+from corral.vault import Sealer, Vaults
 
 logger = structlog.get_logger()
 
@@ -74,37 +74,10 @@ def serve(
             for task in tasks:
                 task.cancel()
 
-    _log_to_stderr()
+    logs.to_stderr()
     data = folder.prepare(data)
     with folder.locked(data), bind(host, port) as listening:
         uvloop.run(run(listening))
-
-
-def create_key(settings: Settings, *, data: Path, workspace: str = keys.DEFAULT_WORKSPACE) -> str:
-    async def create() -> str:
-        store = await open_store(folder.prepare(data), settings.database)
-        try:
-            return await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, workspace))
-        finally:
-            await store.close()
-
-    return asyncio.run(create())
-
-
-def rotate_sealing_key(settings: Settings, *, data: Path) -> rotation.Rotation:
-    async def rotate() -> rotation.Rotation:
-        async with AsyncExitStack() as stack:
-            if not (in_variable := os.environ.get(sealing.VARIABLE)):
-                if not (data / sealing.FILE).exists():
-                    raise Misconfigured(f"{data} has no {sealing.FILE}, and {sealing.VARIABLE} is not set.")
-                stack.enter_context(folder.locked(data, ways_on="Stop it first, with `corral down` or a signal."))
-            store = await open_store(data, settings.database)
-            stack.push_async_callback(store.close)
-            if in_variable:
-                return await rotation.rotate_variable(store, os.environ)
-            return await rotation.rotate_file(store, data)
-
-    return asyncio.run(rotate())
 
 
 @asynccontextmanager
@@ -115,24 +88,31 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         sealer, blobs = Sealer.load(data, os.environ), Blobs(data / "blobs")
         store = await open_store(data, settings.database)
         stack.push_async_callback(store.close)
-        mounts: list[Mount] = []
         network = Network(settings.egress)
         vaults = Vaults(store, sealer, network)
         stack.push_async_callback(vaults.close)
-        grants: list[GrantSource] = [Networking(store), vaults]
+        # Features need the hands, and the hands need what features bring, so these two are filled in below.
+        mounts: list[Mount] = []
+        grants: list[GrantSource] = []
         hands = Hands(store, blobs, settings, data, mounts, grants, network)
         resources = ResourceMounts(store, blobs, sealer, network, hands)
         pictures, search = Pictures(store), LogSearch(store, models)
         summariser = Summariser(models, settings.roles.summary)
 
-        features: list[Feature] = [
-            Feature(toolsets=[hands], jobs=cleanup_jobs(store, blobs, hands), close=hands.close),
-            Feature(gates=[hands.checkpoints]),
+        core_parts = Feature(
+            toolsets=[hands, resources],
+            mounts=[resources],
+            grants=[Networking(store), vaults, resources],
+            gates=[hands.checkpoints, Outputs(store, blobs, hands)],
+            jobs=[*cleanup_jobs(store, blobs, hands), resources.job, expiry_job(store)],
+            close=hands.close,
+        )
+        features = [
+            core_parts,
             workspace_feature(hands),
-            Feature(toolsets=[resources], mounts=[resources], grants=[resources], jobs=[resources.job]),
-            Feature(gates=[Outputs(store, blobs, hands)], jobs=[expiry_job(store)]),
             packages_feature(settings, store, hands, network, data),
-            context_tools.feature(pictures),
+            context_tools.feature(pictures, store, search),
+            replay_feature(),
             mcp_feature(settings.mcp, network, vaults),
             Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
         ]
@@ -152,7 +132,17 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         sources, keyring = Sources(store, blobs, network), await _keyring(store)
         branches = Branches(store, Points(store, pictures), hands.checkpoints, summariser, models, sealer)
         core = Core(
-            store, blobs, models, sealer, vaults, sources, resources, branches, keyring, busy=lambda: dispatcher.busy
+            store,
+            blobs,
+            models,
+            sealer,
+            vaults,
+            sources,
+            resources,
+            branches,
+            search,
+            keyring,
+            busy=lambda: dispatcher.busy,
         )
         yield core, Api(core, [routes for feature in features for routes in feature.routes])
 
@@ -179,17 +169,3 @@ async def _stop_when_idle(listener: Listener, api: Api, core: Core, seconds: flo
         if core.busy():
             last_work = time.monotonic()
     listener.stop()
-
-
-def _log_to_stderr() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            # A rich traceback would print local variables, and some of those hold secrets.
-            structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )

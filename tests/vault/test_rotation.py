@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from corral import server, settings
+from corral import maintenance, settings
 from corral.domain.errors import Misconfigured
 from corral.store import sealed
 from corral.vault import Sealer, rotation
@@ -70,9 +70,9 @@ def test_a_server_carries_on_after_a_rotation(corral):
     path = f"/v1/vaults/{corral.beta.vaults.create(display_name='vault').id}/credentials"
     made, old_key = create(), (corral.data / "sealing.key").read_text()
     with pytest.raises(Misconfigured, match="Stop it first"):
-        server.rotate_sealing_key(settings.Settings(), data=corral.data)
+        maintenance.rotate_sealing_key(settings.Settings(), data=corral.data)
     corral.stop()
-    done = server.rotate_sealing_key(settings.Settings(), data=corral.data)
+    done = maintenance.rotate_sealing_key(settings.Settings(), data=corral.data)
     corral.start()
     assert done.resealed == 2 and done.retired.read_text() == old_key and create() == made
     assert corral.http.post(f"{path}/{made['id']}", json={"auth": {"type": "static_bearer"}}).is_success

@@ -1,5 +1,6 @@
 """The `corral` command. A new subcommand is a function under `commands/` and a line in `COMMANDS`."""
 
+import gc
 import io
 import sys
 from pkgutil import resolve_name
@@ -21,12 +22,25 @@ COMMANDS = {
     "deny": ("steer:deny", "Refuse the calls that wait for approval."),
     "stop": ("steer:stop", "Interrupt a session's agent."),
     "rm": ("steer:rm", "Delete a session, with its log and its files."),
+    "context": ("context:context", "Show what the model sees, or saw at any step."),
+    "compact": ("curate:compact", "Replace the steps in view with a summary."),
+    "clear": ("curate:clear", "Take the conversation out of view."),
+    "pin": ("curate:pin", "Keep some text in view for good, or list the pins."),
+    "unpin": ("curate:unpin", "Lift a pin."),
+    "exclude": ("curate:exclude", "Take a step or an event out of view, or list the exclusions."),
+    "include": ("curate:include", "Lift an exclusion."),
+    "rewind": ("branch:rewind", "Undo steps, with what they did to the files."),
+    "fork": ("branch:fork", "Copy a session, as it is or as of any step."),
+    "handoff": ("branch:handoff", "Start a fresh session from what this one has learned."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),
     "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),
     "keys": ("keys:keys", "Manage API keys."),
 }
+
+# Imports make many objects and no garbage. At Python's own threshold, looking for it is a tenth of a server's start.
+gc.set_threshold(50_000)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import anthropic
 import pytest
 
-from corral import server, settings
+from corral import maintenance, settings
 from corral.testing import plan
 from tests.features.packages.support import REGISTRIES_ONLY, errors, session_with, sh
 from tests.support.server import Corral, Session, bash, only, said, wait_for
@@ -84,7 +84,7 @@ def test_builds_outlast_the_server_but_not_their_use_and_stay_in_their_workspace
         assert sh(kept, "slow") == "slow 1.0\n"
         [in_use] = builds(corral)
         first_key = corral.key
-        corral.connect(server.create_key(settings.Settings(), data=corral.data, workspace="other"))
+        corral.connect(maintenance.create_key(settings.Settings(), data=corral.data, workspace="other"))
         other = session_with(corral, pip=["slow"])
         assert sh(other, "slow") == "slow 1.0\n"
         other.api.delete(other.id)

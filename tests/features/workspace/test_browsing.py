@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from corral import server, settings
+from corral import maintenance, settings
 from tests.support.server import bash, only, said, wait_for
 
 
@@ -102,7 +102,7 @@ def test_bad_requests_are_explained(session, route, query, status, cause):
 
 def test_another_workspace_sees_nothing(session):
     corral = session.corral
-    key = server.create_key(settings.load(corral.home / "corral.toml"), data=corral.data, workspace="other")
+    key = maintenance.create_key(settings.load(corral.home / "corral.toml"), data=corral.data, workspace="other")
     for route in ("/tree", "/diff", "/tree/content?path=/workspace/crlf", "/shell"):
         assert corral.http.get(session.path + route, headers={"x-api-key": key}).status_code == 404
     assert corral.http.get("/v1/sessions/no%20such/tree").status_code == 404

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from corral import server, settings
+from corral import maintenance, settings
 from corral.cli import places
 from corral.cli.options import Config, Data, Json
 
@@ -19,5 +19,5 @@ def create(
 ) -> None:
     """Make an API key and print it. It cannot be shown again."""
     loaded = settings.load(places.config_file(config))
-    key = server.create_key(loaded, data=places.data_folder(data), workspace=workspace)
+    key = maintenance.create_key(loaded, data=places.data_folder(data), workspace=workspace)
     print(json.dumps({"key": key, "workspace": workspace}) if as_json else key)

@@ -62,11 +62,11 @@ def rm(name: Name, as_json: Json = False) -> None:
 @secrets.command()
 def rotate_key(data: Data = None, config: Config = None, as_json: Json = False) -> None:
     """Replace the key that seals secrets at rest, and seal them all again."""
-    from corral import server, settings  # Slow to import, and the other subcommands are only clients.
+    from corral import maintenance, settings  # Slow to import, and the other subcommands are only clients.
 
     if connection.remote() and data is None:
         raise Usage("This works on a data folder, and CORRAL_URL names a server. Run it there, with --data.")
-    done = server.rotate_sealing_key(settings.load(places.config_file(config)), data=places.data_folder(data))
+    done = maintenance.rotate_sealing_key(settings.load(places.config_file(config)), data=places.data_folder(data))
     if done.unreadable:
         raise CorralError(f"Resealed {done.resealed} values, but {done.unreadable} open with none of the keys.")
     if done.retired:

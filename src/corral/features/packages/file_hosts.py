@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-import httpx2
-
 from corral.domain.errors import CorralError
 from corral.egress import Credential
 from corral.egress.grant import PORTS
@@ -32,6 +30,8 @@ class Findings:
 async def find(
     network: Network, manager: Manager, index: Index, credentials: Sequence[Credential], names: Sequence[str] = ()
 ) -> Findings:
+    import httpx2  # Too slow to import for every start of the server.
+
     findings = Findings()
 
     async def on_request(request: httpx2.Request) -> None:
