@@ -17,6 +17,7 @@ from corral.api.routes import (
     events,
     files,
     resources,
+    search,
     server,
     sessions,
     threads,
@@ -24,7 +25,20 @@ from corral.api.routes import (
 )
 from corral.domain.ids import new_id
 
-_CORE_MODULES = (sessions, events, context, branches, threads, agents, environments, files, resources, vaults, server)
+_CORE_MODULES = (
+    sessions,
+    events,
+    search,
+    context,
+    branches,
+    threads,
+    agents,
+    environments,
+    files,
+    resources,
+    vaults,
+    server,
+)
 _CORE_ROUTES = (server.open_routes, *(module.routes for module in _CORE_MODULES))
 
 

@@ -9,6 +9,7 @@ from corral.models import Models
 from corral.operations.branches import Branches
 from corral.operations.mounts import ResourceMounts
 from corral.operations.sources import Sources
+from corral.search import LogSearch
 from corral.store import Store
 from corral.vault import Sealer, Vaults
 
@@ -23,5 +24,6 @@ class Core:
     sources: Sources
     mounts: ResourceMounts
     branches: Branches
+    search: LogSearch
     keyring: Keyring
     busy: Callable[[], bool]

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from corral.search.indexing import OVERLAP, PASSAGE_CHARACTERS
 from corral.search.query import Phrase, Query
 from corral.search.terms import placed_terms
 from corral.store import Tx, passages
@@ -22,6 +23,7 @@ EXCERPT_CHARACTERS = 360
 _PHRASE_WEIGHT = 2
 _SATURATION, _LENGTH_EFFECT, _USUAL_TERMS = 1.2, 0.4, 100
 _LEAD_IN = 100
+_AT_THE_EDGE = 0.7
 
 Weights = Mapping[Phrase, float]
 
@@ -68,14 +70,16 @@ def judge(origin: Origin, text: str, query: Query, weights: Weights) -> Match:
     damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(placed) / _USUAL_TERMS)
     counts = Counter(phrase for _, phrase in found)
     score = sum(weights[phrase] * count / (count + damping) for phrase, count in counts.items())
-    if literal := query.literal and query.literal.search(text):
-        return Match(origin, *_excerpt(origin, text, literal.start()), True, score)
 
     def worth(start: int) -> float:
         near = {phrase for at, phrase in found if start <= at < start + EXCERPT_CHARACTERS - 2 * _LEAD_IN}
         return math.fsum(weights[phrase] for phrase in near)
 
-    return Match(origin, *_excerpt(origin, text, max((at for at, _ in found), key=worth, default=0)), False, score)
+    literal = query.literal and query.literal.search(text)
+    match_at = literal.start() if literal else max((at for at, _ in found), key=worth, default=0)
+    if match_at > PASSAGE_CHARACTERS - OVERLAP + _LEAD_IN / 2:
+        score *= _AT_THE_EDGE  # The next passage has this match too, with what follows it.
+    return Match(origin, *_excerpt(origin, text, match_at), bool(literal), score)
 
 
 def _occurrences(placed: list[tuple[int, str]], phrases: Iterable[Phrase]) -> Iterator[tuple[int, Phrase]]:

@@ -88,11 +88,7 @@ def of_types(tx: Tx, session_id: str, types: Collection[str], *, after: int) -> 
 
 def nearest(tx: Tx, session_id: str, seqs: range, types: Collection[str], *, last: bool = False) -> Entry | None:
     """The first or last event of these types in a range."""
-    query = _ENTRIES.where(events.c.seq >= seqs.start, events.c.seq < seqs.stop, events.c.type.in_(types))
-    row = tx.run(
-        query.order_by(events.c.seq.desc() if last else events.c.seq).limit(1), the_session_id=session_id
-    ).first()
-    return Entry._make(row) if row else None
+    return next(iter(among(tx, session_id, seqs, types, 1, last=last)), None)
 
 
 def find(tx: Tx, session_id: str, event_id: str) -> Entry | None:

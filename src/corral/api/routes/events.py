@@ -10,6 +10,7 @@ from corral.api.queries import CommonQuery, PeriodQuery
 from corral.api.routing import router
 from corral.api.stream import stream
 from corral.domain import json
+from corral.domain.errors import NotFound
 from corral.domain.events import Opaque
 from corral.domain.events.previews import Previewed
 from corral.domain.resources.common import Page
@@ -57,6 +58,14 @@ async def stream_events(
     last_event_id: Annotated[str | None, Header()] = None,
 ) -> Response:
     return await stream(who, log.View(session_id, None, who.extensions), last_event_id, query.event_deltas)
+
+
+@routes.get("/{event_id}", response_model=Opaque)
+async def get_event(who: Who, session_id: str, event_id: str, _: Annotated[CommonQuery, Query()]) -> Response:
+    entry = await who.read(lambda tx: log.find(tx, sessions.get(tx, session_id).id, event_id))
+    if entry is None:
+        raise NotFound(f"There is no event {event_id!r} in the log of session {session_id!r}.")
+    return json_response(await who.with_media(rendering.event(entry, extensions=who.extensions)))
 
 
 async def history(who: Caller, view: log.View, query: EventQuery) -> Response:

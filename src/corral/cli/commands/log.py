@@ -6,8 +6,10 @@ import typer
 from corral.cli import drawing, network, output, sessions
 from corral.cli.connection import connect
 from corral.cli.feed import Feed
+from corral.cli.grep import Grep
 from corral.cli.options import Json, SessionName
 from corral.cli.sessions import STOPS, Session
+from corral.cli.timeline import undone_steps
 from corral.cli.transcript import Call, Entry, Notice, Transcript
 from corral.domain.json import JsonObject
 
@@ -15,33 +17,48 @@ from corral.domain.json import JsonObject
 def log(
     wanted: SessionName = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the agent stops.")] = False,
+    text: Annotated[str | None, typer.Option("--grep", metavar="TEXT", help="Only what has this text.")] = None,
     errors: Annotated[bool, typer.Option("--errors", help="Only failed calls and errors.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Cut nothing from commands and results.")] = False,
     egress: Annotated[bool, typer.Option("--egress", help="Only what the proxy allowed and refused.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Steps are numbered: each is a message of yours, or one reply of the model with its calls.
+    """Steps are numbered: each is a message of yours, or one reply of the model with its calls. ↩ marks the undone.
 
     With --json, it prints the log's events, one to a line.
     """
     session = sessions.find(connect(), wanted)
+    grep, events = Grep(text) if text else None, _events(session, follow=follow)
+    if grep and (egress or as_json):
+        events = filter(grep.is_in, events)
     if egress:
-        network.show_decisions(_events(session, follow=follow), errors=errors, as_json=as_json)
+        network.show_decisions(events, errors=errors, as_json=as_json)
         return
     transcript = Transcript()
-    printer = drawing.Printer(drawing.open_console(stderr=False), lines=None if full else 20, numbered=True)
+    console, undone = drawing.open_console(stderr=False), set() if as_json else undone_steps(session)
+    printer = drawing.Printer(console, lines=None if full else 20, numbered=True, undone=undone)
 
     def show(entries: list[Entry]) -> None:
         for entry in entries:
-            if not errors or (isinstance(entry, Call | Notice) and entry.failed):
-                printer.print(entry)
+            if errors and not (isinstance(entry, Call | Notice) and entry.failed):
+                continue
+            if not grep or grep.matches(entry):
+                printer.print(grep.narrowed(entry) if grep and not full else entry)
 
-    for event in _events(session, follow=follow):
+    for event in events:
         if not as_json:
             show(transcript.add(event))
-        elif not errors or event.get("is_error") or event["type"] == "session.error":
+        elif not errors or _is_failure(event):
             output.print_json(event)
     show([*transcript.release_reply(), *transcript.open_calls.values()])
+    if grep and not (grep.found or errors or as_json):
+        grep.suggest(session)
+
+
+def _is_failure(event: JsonObject) -> bool:
+    """The end of a request is not one: a `session.error` has the cause, and a model may never have been asked."""
+    failed = event.get("is_error") or event.get("summary_fault") or event["type"] == "session.error"
+    return bool(failed) and event["type"] != "span.model_request_end"
 
 
 def _events(session: Session, *, follow: bool) -> Iterator[JsonObject]:

@@ -8,9 +8,13 @@ from corral.domain.scope import Scope
 from corral.features import Feature
 from corral.features.context_tools.ask_user import AskUser
 from corral.features.context_tools.base import ContextTool
+from corral.features.context_tools.recall import Recall
 from corral.features.context_tools.rewind import Rewind
+from corral.features.context_tools.search_log import SearchLog
 from corral.features.context_tools.update_state import UpdateState
 from corral.ports import Offer
+from corral.search import LogSearch
+from corral.store import Store
 
 
 class _Toolset:
@@ -21,5 +25,6 @@ class _Toolset:
         return Offer([tool.for_model(profile) for tool in self._tools if tool.name in scope.agent.context_tools])
 
 
-def feature(pictures: Pictures) -> Feature:
-    return Feature(toolsets=[_Toolset([UpdateState(pictures), Rewind(pictures), AskUser(pictures)])])
+def feature(pictures: Pictures, store: Store, search: LogSearch) -> Feature:
+    looking_back = Recall(pictures, store), SearchLog(pictures, store, search)
+    return Feature(toolsets=[_Toolset([*looking_back, UpdateState(pictures), Rewind(pictures), AskUser(pictures)])])

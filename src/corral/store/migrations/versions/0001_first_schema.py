@@ -26,7 +26,7 @@ def _owned(table: str, key: str, **columns: str) -> None:
 
 def _search_tables() -> None:
     sqlite = op.get_bind().dialect.name == "sqlite"
-    types = _TYPES | {"terms": Text if sqlite else TSVECTOR}
+    types: dict[str, type] = {**_TYPES, "terms": Text if sqlite else TSVECTOR}
     tables = {
         "search_indexes": {"number": "size through_seq into_next", "text": "session_id retired_pins"},
         "passages": {"number": "seq start", "text": "event_id call_id? type text", "terms": "terms"},
