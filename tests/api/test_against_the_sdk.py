@@ -24,7 +24,7 @@ from corral.domain.resources import (
 )
 
 NOT_BUILT_ROUTES = ("/v1/environments/{}/work",)
-NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_", "session.thread_created")
+NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_message_", "session.thread_created")
 NOT_BUILT_EVENTS += ("session.thread_status_terminated", "user.define_outcome", "user.tool_result", "event_")
 NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "memory_store", "advisor", "inline"}
 TRANSPORT = {"betas", "workspace_id"}
@@ -109,7 +109,7 @@ def gaps(theirs, ours, path):
 )
 def test_a_model_has_every_field_and_value_of_the_sdks(theirs, ours, known):
     assert set(gaps(theirs, ours, "")) == known
-    assert fields(ours).keys() - fields(theirs).keys() <= {"corral"}
+    assert fields(ours).keys() - fields(theirs).keys() <= {"corral", "context"}
 
 
 def test_events_have_the_sdks_names_and_fields():

@@ -1,17 +1,22 @@
 """What happens before any route runs: the key is checked, and only then is the body read, within its limit."""
 
+import warnings
 from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from corral.api.caller import Caller, Repeatable
 from corral.api.core import Core
 from corral.api.errors import ErrorResponse
 from corral.domain import json
 from corral.domain.errors import Invalid, TooLarge
+
+# FastAPI silences this warning about its own fields, but only while a route is made, and ours are built later.
+warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 
 LARGEST_BODY = 32 * 2**20
 
