@@ -1,5 +1,7 @@
 """Rewind, fork and handoff."""
 
+import threading
+
 import anthropic
 import pytest
 from hypothesis import given
@@ -52,9 +54,10 @@ def test_a_rewind_restores_context_and_files_and_can_be_undone(tmp_path, databas
 
 def test_a_rewind_can_cut_between_steps_and_leave_the_files(corral):
     session = corral.session()
-    session.do(bash("echo one > a"), bash("echo two > a"))
+    session.do(bash("echo one > a"), bash("echo two > a; cd /tmp"))
     post(session, "/rewind", before_event_id=only(session.history(), "span.model_request_start")[1].id, files=False)
-    assert session.get().status == "idle" and files(session) == "a:two"
+    assert session.get().status == "idle"
+    assert said(session.do(bash("echo; cat a"))[0]).splitlines()[-1] == "two"
     assert len(corral.model.requests[-1].results) == 2
 
 
@@ -79,6 +82,28 @@ def test_rewinding_a_session_that_waits_closes_its_calls_and_lists_them(corral):
     session.send({"type": "user.custom_tool_result", "custom_tool_use_id": call_id})
     session.turn("hello")
     assert seen(corral) == "hello"
+
+
+def test_a_refused_rewind_does_not_start_a_queued_message(corral):
+    replying, session = threading.Event(), corral.session(corral.agent(tools=[custom_tool("pay")]))
+    corral.model.script = lambda request: replying.wait(30) and Call("pay")
+    session.send("first")
+    wait_for(lambda: corral.model.requests)
+    (queued,) = session.send("second")
+    replying.set()
+    before = session.settle()
+    response = corral.http.post(session.path + "/rewind", json={"before_event_id": messages(session)[0].id})
+    assert response.status_code == 400 and session.history() == before and queued.id in response.text
+
+
+def test_rewinding_to_before_a_compaction_undoes_it(corral):
+    corral.model.script = lambda request: "Notes." if is_summary(request) else "The long answer."
+    session = corral.session(corral.agent(tools=[]))
+    session.turn("hello")
+    post(session, "/compact")
+    post(session, "/rewind", before_event_id=only(session.history(), "agent.thread_context_compacted")[0].id)
+    session.turn("Go on.")
+    assert "The long answer." in seen(corral) and "Notes." not in seen(corral)
 
 
 def test_a_fork_shares_the_past_and_nothing_after(corral_on_each_database):

@@ -20,7 +20,7 @@ from corral.models import Models
 from corral.operations import directives, resources, send
 from corral.operations.irreversible import Irreversible, since
 from corral.operations.points import Point, Points
-from corral.operations.sessions import chosen_agent
+from corral.operations.sessions import chosen_agent, require_unarchived
 from corral.store import Store, Tx, inbox, log, records, sessions, threads
 from corral.store.append import Hold, extending
 from corral.store.copying import copy_log
@@ -60,7 +60,8 @@ class Branches:
         thread = threads.get(tx, session_id, session.primary_thread_id)
         (event,), seq = _append(tx, session, [Rewound(before_event_id=point.event_id, files=params.files)])
         threads.change(tx, session_id, thread.id, rewinds=json.text([*thread.rewinds, (seq, point.seq)]))
-        inexact = self.checkpoints.rewind(tx, session_id, point.seq) if params.files else []
+        # Files that are kept are "restored" to the present, which ends a shell that the model no longer remembers.
+        inexact = self.checkpoints.rewind(tx, session_id, point.seq if params.files else seq)
         return Rewind(**dict(event), not_undone=since(tx, session_id, point.seq, inexact))
 
     async def prepare_fork(self, workspace_id: str, session_id: str, params: ForkParams) -> Point:
@@ -117,10 +118,12 @@ class Branches:
         return sessions.get(tx, session_id)
 
     def _offspring(self, tx: Tx, source: SessionRow, params: ForkParams, copied_before: int = 0) -> SessionRow:
-        records.share(tx, Environment, source.setup.environment_id)
+        environment = records.share(tx, Environment, params.environment_id or source.setup.environment_id)
+        if params.environment_id:
+            require_unarchived(environment)
         agent = chosen_agent(tx, self.models, params.agent) if params.agent else source.setup.agent
         changes = {"agent": agent, "title": params.title or source.setup.title, "metadata": params.metadata}
-        session = sessions.create(tx, source.setup.model_copy(update=changes))
+        session = sessions.create(tx, source.setup.model_copy(update=changes | {"environment_id": environment.id}))
         if copied_before:
             copy_log(tx, source, session, copied_before)
         resources.copy(tx, self.sealer, source.id, session.id)
