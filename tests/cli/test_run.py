@@ -42,7 +42,7 @@ def test_a_session_is_continued_by_directory_name_or_id(cli):
     assert elsewhere.json("run", "-r", "kept", "hi")["session_id"] == first
     assert elsewhere.json("run", "-r", first[5:13], "--name", "renamed", "hi")["name"] == "renamed"
     assert "already named renamed" in cli("run", "--name", "renamed", "hi", code=2).stderr
-    assert "cannot be changed" in cli("run", "-c", "-m", "scripted-chat", "hi", code=2).stderr
+    assert " scripted-chat " in cli("run", "-c", "-m", "scripted-chat", "hi").stderr
 
 
 def test_stdin_is_read_only_when_asked_for(cli, model):

@@ -143,6 +143,13 @@ def test_a_fork_keeps_what_its_parent_had_rewound_out_of_view(corral):
     assert corral.model.requests[-1].texts("user") == ["first", "second"]
 
 
+def test_a_fork_can_have_another_environment_unless_that_is_archived(corral):
+    session, other = corral.session(), corral.environment()
+    assert branch(session, "/fork", environment_id=other.id).get().environment_id == other.id
+    corral.beta.environments.archive(other.id)
+    assert "is archived" in corral.http.post(session.path + "/fork", json={"environment_id": other.id}).text
+
+
 def test_a_repeated_fork_makes_one_session(corral):
     path, headers = corral.session().path + "/fork", {"idempotency-key": "once"}
     assert len({corral.http.post(path, headers=headers).json()["id"] for _ in range(2)}) == 1

@@ -1,8 +1,10 @@
 """How a transcript's entries look. Text is only ever appended to a `Text`, so none of it is read as markup."""
 
 import json
+from collections.abc import Container, Sequence
 from typing import assert_never
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -11,7 +13,7 @@ from corral.cli.text import one_line, plain, revealed
 from corral.cli.transcript import Call, Entry, Notice, Prompt, Remark
 
 # The argument that says most about a call, in order of preference.
-_SUBJECTS = ("command", "pattern", "file_path", "url", "query")
+_SUBJECTS = ("command", "pattern", "file_path", "url", "query", "event_id")
 _WIDTH_OF_A_PIPE = 200
 
 
@@ -35,11 +37,23 @@ def wrapped(console: Console, text: str, *, indent: int = 0) -> list[str]:
     return lines
 
 
+def columns(rows: Sequence[Sequence[Text]], *, right: Container[int] = ()) -> list[Text]:
+    """A narrow terminal can cut the end of each line, and never an id or a name, as a table that shrinks would."""
+    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        for index, cell in enumerate(row[:-1]):
+            cell.align("right" if index in right else "left", widths[index])
+    return [Text("  ").join(row) for row in rows]
+
+
 class Printer:
     """Prints entries, with at most `lines` lines of each command and result. With None, it leaves nothing out."""
 
-    def __init__(self, console: Console, *, lines: int | None, numbered: bool = False) -> None:
+    def __init__(
+        self, console: Console, *, lines: int | None, numbered: bool = False, undone: Container[int] = ()
+    ) -> None:
         self._console = console
+        self._undone = undone
         self._lines = lines
         self._margin = 5 if numbered else 0
         self._step = 0
@@ -48,9 +62,10 @@ class Printer:
         step = self._step if isinstance(entry, Notice) else entry.step
         label = f"{step:>3}" if self._margin and step != self._step else ""
         self._step = step
-        lines = []
+        lines, undone = [], step in self._undone and not isinstance(entry, Notice)
         for line in self._draw(entry):
-            lines.append(Text.assemble((label.ljust(self._margin), "dim"), line))
+            margin = (f"{label:>3}↩" if undone else label).ljust(self._margin)
+            lines.append(Text(margin + line.plain, "dim") if undone else Text.assemble((margin, "dim"), line))
             label = ""
         self._console.print(Text("\n").join([*lines, Text()]), soft_wrap=True)
 
@@ -62,8 +77,8 @@ class Printer:
             case Remark():
                 return [Text(line) for line in self._wrapped(entry.text.strip())]
             case Notice():
-                colour = "red" if entry.failed else "yellow"
-                return [Text(f"! {line}", colour) for line in self._wrapped(entry.text, indent=2)]
+                mark, colour = ("•", "cyan") if entry.routine else ("!", "red" if entry.failed else "yellow")
+                return [Text(f"{mark} {line}", colour) for line in self._wrapped(entry.text, indent=2)]
             case Call():
                 return self._draw_call(entry)
             case _:

@@ -1,7 +1,7 @@
 """What a terminal's session may reach, and what the proxy decided when it tried."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from corral.cli import output
@@ -33,6 +33,20 @@ def new_environment(client: Client, hosts: Sequence[str]) -> str:
     networking = {"type": "limited", "allowed_hosts": hosts, "allow_mcp_servers": True, "allow_package_managers": True}
     config = {"type": "cloud", "networking": networking}
     return str(client.post(_PATH, {"name": "terminal", "config": config, "metadata": _MARK})["id"])
+
+
+@contextmanager
+def copied(session: Session) -> Iterator[str | None]:
+    """An environment for a session's fork, if it has its own. The copy is deleted if the server refuses the fork."""
+    if not (environment := _own_environment(session)):
+        yield None
+        return
+    copy = session.client.post(_PATH, {name: environment[name] for name in ("name", "config", "metadata")})["id"]
+    try:
+        yield copy
+    except Refused:
+        session.client.delete(f"{_PATH}/{copy}")
+        raise
 
 
 def allow(session: Session, hosts: Sequence[str]) -> None:

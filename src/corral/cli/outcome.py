@@ -17,7 +17,7 @@ from corral.domain.json import JsonObject
 
 _ENDINGS = {
     "done": (ExitCode.DONE, "green", "Done"),
-    "idle": (ExitCode.DONE, "green", "Not started"),
+    "idle": (ExitCode.DONE, "green", "Idle"),
     "needs_input": (ExitCode.NEEDS_INPUT, "yellow", "Needs input"),
     "out_of_budget": (ExitCode.OUT_OF_BUDGET, "red", "Out of budget"),
     "interrupted": (ExitCode.INTERRUPTED, "yellow", "Stopped"),
@@ -66,6 +66,7 @@ class Outcome:
             "status": self.status,
             "answer": reply or None,
             "error": self.transcript.error if self.status in ("failed", "terminated") else None,
+            "question": self.transcript.question if self.status == "needs_input" else None,
             "waiting": [
                 {"id": call.id, "name": call.name, "input": call.input, "needs_approval": call.needs_approval}
                 for call in waiting
@@ -93,6 +94,8 @@ class Outcome:
         match self.status:
             case "needs_input" if any(call.needs_approval for call in calls):
                 return f"Answer with `corral approve {handle}` or `corral deny {handle}`."
+            case "needs_input" if not calls:
+                return f"Answer with `corral run -r {handle} ANSWER`."
             case "needs_input":
                 names = ", ".join(sorted({call.name for call in calls}))
                 return f"It waits for an API client to run {names}. `corral stop {handle}` gives up on that."

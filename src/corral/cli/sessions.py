@@ -87,6 +87,21 @@ class Session:
         self.client.post(self.path, {"metadata": {_NAME: name}})
         return self.refreshed()
 
+    def running_on(self, model: str) -> "Session":
+        if model == self.model:
+            return self
+        self.client.post(self.path, {"agent": {"model": model}})
+        return self.refreshed()
+
+    def has_asked(self) -> bool:
+        """Whether its turn ended with a question, which the API shows as an ordinary end."""
+        tools = (self.record["agent"].get("context") or {}).get("tools") or ()
+        if self.status != "done" or "ask_user" not in tools:
+            return False
+        kinds = ("corral.question_asked", "user.message", "user.interrupt", "corral.rewound")
+        latest = next(self.history(**{"types[]": kinds, "order": "desc", "limit": 1}), None)
+        return latest is not None and latest["type"] == kinds[0]
+
     def send(self, *events: JsonObject) -> list[JsonObject]:
         return list(self.client.post(f"{self.path}/events", {"events": events})["data"])
 
@@ -96,10 +111,11 @@ class Session:
         return (event for event in events if event.get("processed_at"))
 
     def since_last_message(self) -> list[JsonObject]:
+        """After a rewind there is none, since that message may have been undone."""
         events = []
         for event in self.history(order="desc", limit=200):
             events.append(event)
-            if event["type"] == "user.message":
+            if event["type"] in ("user.message", "corral.rewound"):
                 break
         return events[::-1]
 
@@ -130,9 +146,21 @@ class Session:
 def create(
     client: Client, *, agent: JsonObject, environment_id: str, vault_ids: list[str], name: str | None, task: str
 ) -> Session:
-    metadata = {_DIRECTORY: path_label(Path.cwd())} | ({_NAME: name} if name else {})
-    fields = {"agent": agent, "environment_id": environment_id, "title": one_line(task[:1000], 80) or None}
-    return Session(client, client.post(_PATH, fields | {"metadata": metadata, "vault_ids": vault_ids}))
+    fields = {"agent": agent, "environment_id": environment_id, "title": title(task)}
+    return Session(client, client.post(_PATH, fields | {"metadata": labels(name), "vault_ids": vault_ids}))
+
+
+def labels(name: str | None) -> JsonObject:
+    """The metadata by which `find` knows a session that starts here."""
+    return {_DIRECTORY: path_label(Path.cwd())} | ({_NAME: name} if name else {})
+
+
+def title(task: str) -> str | None:
+    return one_line(task[:1000], 80) or None
+
+
+def message(text: str) -> JsonObject:
+    return {"type": "user.message", "content": [{"type": "text", "text": text}]}
 
 
 def newest_first(client: Client, query: JsonObject) -> Iterator[Session]:

@@ -1,5 +1,7 @@
 """Amounts, as people like to read them."""
 
+from collections.abc import Set
+
 
 def duration(seconds: float) -> str:
     if seconds < 9.95:
@@ -19,6 +21,14 @@ def age(seconds: float) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def steps(numbers: Set[int]) -> str:
+    """As in "steps 2, 4-6"."""
+    firsts = sorted(number for number in numbers if number - 1 not in numbers)
+    lasts = sorted(number for number in numbers if number + 1 not in numbers)
+    runs = (str(first) if first == last else f"{first}-{last}" for first, last in zip(firsts, lasts, strict=True))
+    return f"step{'' if len(numbers) == 1 else 's'} {', '.join(runs)}"
 
 
 def count(number: int, noun: str) -> str:

@@ -35,9 +35,11 @@ class Watch:
                 self._screen.print(*entries)
 
     def attach(self) -> Outcome:
-        self.catch_up(show=True)
-        if not self._past and not self._session.is_running:
-            return Outcome(self._session, self._session.status, self.transcript)
+        has_turn = any(event["type"] == "user.message" for event in self._past)
+        self.catch_up(show=has_turn)
+        if not has_turn and not self._session.is_running:
+            status = "terminated" if self._session.status == "terminated" else "idle"
+            return Outcome(self._session, status, self.transcript)
         return self.follow(stopped_at=self._session.stopped_at(self._past))
 
     def follow(self, *inputs: JsonObject, stopped_at: JsonObject | None = None) -> Outcome:
@@ -85,7 +87,8 @@ class Watch:
             case {"type": "session.deleted"}:
                 return "deleted"
             case {"type": "session.status_idle", "stop_reason": {"type": "end_turn"}}:
-                return None if self._unread_messages else "interrupted" if self.transcript.interrupted else "done"
+                ending = "needs_input" if self.transcript.question else "done"
+                return None if self._unread_messages else "interrupted" if self.transcript.interrupted else ending
             case {"type": "session.status_idle", "stop_reason": {"type": "requires_action", "event_ids": waiting}}:
                 if self._interrupter or self._unread_answers.intersection(waiting) or self._ask():
                     return None

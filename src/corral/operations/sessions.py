@@ -28,7 +28,7 @@ def create(
         raise Unsupported("async_tools")
     agent = chosen_agent(tx, models, params.agent)
     environment = records.share(tx, Environment, params.environment_id)
-    _require_unarchived(environment)
+    require_unarchived(environment)
     vaults.require_usable(tx, params.vault_ids)
     setup = SessionSetup(
         agent=agent,
@@ -47,7 +47,7 @@ def create(
 
 def chosen_agent(tx: Tx, models: Models, choice: AgentChoice) -> SessionAgent:
     stored = agents.get(tx, choice.id, choice.version)
-    _require_unarchived(stored)
+    require_unarchived(stored)
     agent = SessionAgent.model_construct(**{name: getattr(stored, name) for name in SessionAgent.model_fields})
     if isinstance(choice, AgentWithOverrides):
         agent = agents.changed(agent, choice)
@@ -102,7 +102,7 @@ def delete(tx: Tx, session_id: str) -> SessionDeleted:
     return SessionDeleted(id=session_id)
 
 
-def _require_unarchived(record: Record) -> None:
+def require_unarchived(record: Record) -> None:
     if record.archived_at:
         raise Invalid(f"{record.id} is archived, so no new session can use it.")
 

@@ -3,7 +3,6 @@ from itertools import islice
 from typing import Annotated
 
 import typer
-from rich.cells import cell_len
 from rich.text import Text
 
 from corral.cli import drawing, output, sessions, units
@@ -36,11 +35,15 @@ def ls(
         output.note("There are older sessions. `corral ls --all` lists them too.")
 
 
+def _status(session: Session) -> str:
+    return "needs_input" if session.has_asked() else session.status
+
+
 def _as_json(session: Session) -> JsonObject:
     return {
         "session_id": session.id,
         "name": session.name,
-        "status": session.status,
+        "status": _status(session),
         "agent": session.record["agent"]["name"],
         "model": session.model,
         "cost_usd": session.record["corral"]["cost_usd"],
@@ -51,10 +54,11 @@ def _as_json(session: Session) -> JsonObject:
 
 def _row(session: Session) -> list[Text]:
     age = datetime.now(UTC) - datetime.fromisoformat(session.record["created_at"])
+    status = _status(session)
     return [
         Text(session.short_id),
         Text(one_line(session.name or "-", 64), "bold"),
-        Text(session.status, _COLOURS.get(session.status, "red")),
+        Text(status, _COLOURS.get(status, "red")),
         Text(one_line(session.model, 24)),
         Text(units.dollars(session.record["corral"]["cost_usd"])),
         Text(units.age(age.total_seconds())),
@@ -63,10 +67,6 @@ def _row(session: Session) -> list[Text]:
 
 
 def _print_table(rows: list[list[Text]]) -> None:
-    """A narrow terminal cuts the end of each line, and never an id or a name, as a table that shrinks would."""
     console = drawing.open_console(stderr=False)
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
-    for row in rows:
-        for cell, width in zip(row[:-1], widths, strict=False):
-            cell.align("left", width)
-        console.print(Text("  ").join(row), no_wrap=True, overflow="ellipsis")
+    for line in drawing.columns(rows):
+        console.print(line, no_wrap=True, overflow="ellipsis")

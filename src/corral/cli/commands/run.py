@@ -62,7 +62,7 @@ def run(
     else:
         session = _started(task, hosts, [secret.vault_id for secret in granted], model=model, agent=agent, name=name)
     files.mount(session, inputs or ())
-    message = {"type": "user.message", "content": [{"type": "text", "text": task}]}
+    message = sessions.message(task)
     if detach:
         leave_running(session, message, as_json=as_json)
     watch = Watch(session)
@@ -107,14 +107,15 @@ def _started(
 
 def _continued(session: Session, *, model: str | None, agent: str | None, name: str | None) -> Session:
     handle, own_agent = session.handle, session.record["agent"]
-    if model not in (None, session.model):
-        raise Usage(f"Session {handle} runs on {session.model}, and its model cannot be changed. Leave out -m.")
+    if model not in (None, session.model) and session.is_running:
+        raise Usage(f"Session {handle} is running on {session.model}. Leave out -m, or `corral stop {handle}` first.")
     if agent not in (None, own_agent["name"], own_agent["id"]):
         raise Usage(f"Session {handle} keeps the agent that it started with, {own_agent['name']}. Leave out --agent.")
     if session.status == "needs_input":
         raise Usage(f"Session {handle} waits for an answer. See `corral attach {handle}`, or `corral stop {handle}`.")
-    local_model.prepare(session.model)
-    if name is None or name == session.name:
-        return session
-    sessions.check_name(session.client, name)
-    return session.renamed(name)
+    model, new_name = model or session.model, None if name == session.name else name
+    if new_name is not None:
+        sessions.check_name(session.client, new_name)
+    local_model.prepare(model)
+    session = session.running_on(model)
+    return session.renamed(new_name) if new_name else session

@@ -67,6 +67,7 @@ class RewindParams(Wire):
 class ForkParams(Wire):
     before_event_id: Id | None = None
     agent: AgentChoice | None = None
+    environment_id: Id | None = None
     title: Title | None = None
     metadata: Metadata = Field(default_factory=dict)
 
