@@ -88,7 +88,7 @@ def test_a_call_a_step_and_neighbours(session):
     (asked,), (looking, done) = only(history, "user.message"), only(history, "agent.message")
     together = recall(session, call_id)
     assert headed(together) == [call_id, result_id] and 'where: line one\n"two"' in together and "the view" in together
-    assert f"for {call_id} (look where: line one" in recall(session, result_id)
+    assert f"for {call_id} (look where: line one" in recall(session, f" [{result_id}]")
     step = only(history, "span.model_request_start")[0]
     assert headed(recall(session, step.id)) == [looking.id, call_id, result_id]
     assert headed(recall(session, result_id, before=2, after=1)) == [looking.id, call_id, result_id, done.id]
@@ -115,9 +115,9 @@ def test_images_and_pdfs_come_back_as_themselves(session):
 
 def test_mistakes_get_answers_that_say_what_to_do(session):
     (elsewhere,) = session.corral.session(session.corral.agent(tools=[])).send("private")
-    for event_id in ("call_1", "", elsewhere.id):
+    for event_id in ("call_1", "", "a\0", elsewhere.id):
         assert "find the event with search_log" in recall(session, event_id)
-    for arguments in ({}, {"event_id": "a\0"}, {"event_id": "a", "before": -1}, {"id": "a"}):
+    for arguments in ({}, {"event_id": "a", "before": -1}, {"id": "a"}):
         assert "The fields are: event_id, before, after, offset" in heard(session, "recall", **arguments)
     assert all(result["is_error"] for result in own_results(session))
     assert heard(session, "search_log", query="\0 -> ").startswith("Nothing in the log matches")

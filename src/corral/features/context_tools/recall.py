@@ -1,14 +1,14 @@
 import asyncio
+import re
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from corral.brain.pictures import Pictures
 from corral.domain import json
 from corral.domain.errors import NotFound
-from corral.domain.resources.common import Id
 from corral.domain.wire import Wire
 from corral.features.context_tools.base import ContextTool, arguments
 from corral.features.context_tools.pages import Section, page
@@ -23,7 +23,8 @@ Neighbours = Annotated[int, Field(ge=0, le=MOST_NEIGHBOURS)]
 
 
 class Place(Wire):
-    event_id: Id
+    # Models copy ids together with the brackets or quotes around them.
+    event_id: Annotated[str, AfterValidator(lambda given: re.sub(r"\W", "", given[:200]))]
     before: Neighbours = 0
     after: Neighbours = 0
     offset: Annotated[int, Field(ge=0)] = 0
@@ -58,4 +59,4 @@ class Recall(ContextTool):
 
 
 def _read(tx: Tx, source: Source, place: Place) -> list[Section] | None:
-    return Reader(tx, source).around(place.event_id.strip(" []`"), place.before, place.after)
+    return Reader(tx, source).around(place.event_id, place.before, place.after)
