@@ -97,6 +97,7 @@ class World:
     def start(self, action):
         if not isinstance(action, actions.RunCall):
             return
+        assert self.state.status == "running"
         call = self.state.call(action.call_id)
         assert call.permission == "allow" and call.conduct.recovery is not Recovery.CLIENT
         assert call.bound or call.conduct.recovery in (Recovery.REPEATABLE, Recovery.TRANSACTIONAL)

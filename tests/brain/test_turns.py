@@ -119,6 +119,21 @@ def test_twelve_custom_calls_answered_one_by_one_and_twice(corral):
     assert len(only(session.history(), "user.custom_tool_result")) == 12
 
 
+def test_a_repeated_answer_does_not_let_a_message_into_a_session_that_still_waits(corral):
+    session = corral.session(corral.agent(tools=[custom_tool("ask")]))
+    first, second = session.turn(plan([Call("ask"), Call("ask")]))[-1].stop_reason.event_ids
+    session.turn(result(first))
+    with pytest.raises(anthropic.BadRequestError, match=rf"waiting on responses to events \[{second}\]"):
+        session.send(result(first), "too early")
+    assert session.get().status == "idle"
+
+
+def test_a_call_that_is_allowed_after_a_question_runs_in_a_running_session(corral):
+    session = corral.session(corral.agent(tools=[ASKING], extra_body={"context": {"tools": ["ask_user"]}}))
+    (call_id,) = session.turn(plan([Call("ask_user", {"question": "Why?"}), bash("true")]))[-1].stop_reason.event_ids
+    assert kinds(session.turn(confirm(call_id))) == ["user.tool_confirmation", *RUN, "agent.tool_result", *IDLE]
+
+
 def test_a_custom_call_can_be_answered_while_another_call_runs(corral):
     session = corral.session(corral.agent(tools=[TOOLSET, custom_tool("ask")]))
     session.send(plan([bash("sleep 1"), Call("ask")]))

@@ -102,10 +102,10 @@ def _report_failure(state: State, now: Situation) -> Events:
 
 
 def _start_running(state: State, now: Situation) -> Events:
-    if state.status != "idle" or state.ending:
+    if state.status != "idle":
         return ()
     if state.in_turn:
-        return [running(now)] if has_work(state) or not state.calls else ()
+        return [running(now)] if has_work(state) or not (state.calls or state.ending) else ()
     return next(([running(now), event] for event in now.inbox if is_message(event)), ())
 
 

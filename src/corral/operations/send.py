@@ -39,7 +39,8 @@ def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
         if not first and not follows_repeat:
             new.append(event)
         echo.append(first or event)
-    _refuse_message_while_waiting(session, [*waiting, *batch], batch)
+    if any(isinstance(event, UserMessage) for event in new):
+        _refuse_message_while_waiting(session, [*waiting, *new])
     if new:
         inbox.post(tx, session_id, session.primary_thread_id, new)
     if session.status == "idle" and any(not isinstance(event, Interrupt) for event in new):
@@ -72,9 +73,9 @@ def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Eve
     return result or (answer if confirmation and confirmation.result == "deny" else None)
 
 
-def _refuse_message_while_waiting(session: SessionRow, unlogged: Sequence[Event], batch: Sequence[Event]) -> None:
+def _refuse_message_while_waiting(session: SessionRow, unlogged: Sequence[Event]) -> None:
     reason = session.standing.stop_reason
     blocked = session.standing.status == "idle" and not any(e.refers_to or isinstance(e, Interrupt) for e in unlogged)
-    if blocked and isinstance(reason, RequiresAction) and any(isinstance(event, UserMessage) for event in batch):
+    if blocked and isinstance(reason, RequiresAction):
         ids = ", ".join(reason.event_ids)
         raise Invalid(f"The session is waiting on responses to events [{ids}]. Answer them, or send user.interrupt.")
