@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
-from corral.search import LogSearch
 
 from corral import settings
 from corral.blobs import Blobs
@@ -16,7 +15,7 @@ from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
-from corral.domain.errors import Conflict
+from corral.domain.errors import Conflict, Unavailable
 from corral.domain.events import Opaque
 from corral.domain.events.inputs import UserMessage
 from corral.domain.messages import ToolSpec
@@ -26,6 +25,7 @@ from corral.domain.resources.session_params import SessionCreate
 from corral.models import Models
 from corral.operations import agents, environments, sessions
 from corral.ports import Offer, Outcome, Tool, Verdict
+from corral.search import LogSearch
 from corral.store import log, references
 from corral.store import sessions as rows
 from corral.testing import Call, ScriptedProvider, plan
@@ -120,6 +120,24 @@ async def test_a_call_recovers_in_the_way_that_its_tool_declares(rig, recovery, 
     async with rig.server(Gadget(recovery, work)):
         await rig.settle()
     assert len(calls) == runs and answer in rig.provider.requests[-1].results[0]
+
+
+async def test_a_turn_goes_on_after_a_commit_whose_acknowledgement_was_lost(rig, monkeypatch):
+    write = rig.store.write
+
+    async def unacknowledged(workspace_id, fn):
+        monkeypatch.setattr(rig.store, "write", write)
+        await write(workspace_id, fn)
+        raise Unavailable("The connection was lost.")
+
+    async def work(call):
+        monkeypatch.setattr(rig.store, "write", unacknowledged)
+        return Outcome.text("real")
+
+    async with rig.server(Gadget(Recovery.ONCE, work)), asyncio.timeout(20):
+        await rig.begin(Call("gadget"))
+        events = await rig.settle()
+    assert events[-1].stop_reason.type == "end_turn" and rig.provider.requests[-1].results == ["real"]
 
 
 async def test_calls_in_no_lane_run_at_the_same_time(rig):

@@ -12,7 +12,7 @@ from corral.domain.resources.environments import Environment
 from corral.domain.scope import Scope
 from corral.ports import Job
 from corral.store import Tx, inbox, records, sessions, threads
-from corral.store.append import Fenced
+from corral.store.append import Behind, Fenced
 from corral.store.jobs import DueJob
 from corral.store.threads import ThreadRow
 
@@ -23,13 +23,18 @@ class Brains:
         self.job = Job(inbox.WAKE, self._wake)
 
     async def _wake(self, job: DueJob) -> None:
-        parts = self._parts
         # The session may have been deleted or archived, or another brain may have the thread: then this one is done.
         with suppress(NotFound, Fenced):
-            scope, thread = await parts.store.write(job.workspace_id, partial(_claim, job))
-            now = Situation(scope.thread_id, scope.agent.name, scope.epoch, retries=parts.retries)
-            async with parts.pictures.lent(scope, thread) as picture:
-                await Brain(parts, scope, Journal(parts.store, scope, picture, now)).run()
+            while True:
+                with suppress(Behind):  # Nobody else will take the thread up, so start again from its log.
+                    return await self._run(job)
+
+    async def _run(self, job: DueJob) -> None:
+        parts = self._parts
+        scope, thread = await parts.store.write(job.workspace_id, partial(_claim, job))
+        now = Situation(scope.thread_id, scope.agent.name, scope.epoch, retries=parts.retries)
+        async with parts.pictures.lent(scope, thread) as picture:
+            await Brain(parts, scope, Journal(parts.store, scope, picture, now)).run()
 
 
 def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow]:

@@ -36,7 +36,11 @@ _HEAD = (
 
 
 class Fenced(Exception):
-    """Another brain has taken the thread, or its history is longer than this brain knows."""
+    """Another brain has taken the thread."""
+
+
+class Behind(Fenced):
+    """The thread is still this brain's, but has more history than it knows: a commit went through unacknowledged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,8 +112,10 @@ class ThreadLog:
 
     def __init__(self, session: SessionLog, hold: Hold) -> None:
         thread = threads.get(session.tx, hold.session_id, hold.thread_id)
-        if (thread.epoch, thread.last_seq) != (hold.epoch, hold.last_seq):
+        if thread.epoch != hold.epoch:
             raise Fenced(hold.thread_id)
+        if thread.last_seq != hold.last_seq:
+            raise Behind(hold.thread_id)
         self._session, self._thread, self._standing = session, thread, thread.standing
         self.last_seq, self.fruitless_wakes = thread.last_seq, thread.fruitless_wakes
 
