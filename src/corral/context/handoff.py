@@ -60,7 +60,8 @@ def compaction(transcript: Transcript, cut: Cut, summary: Summary, changed_files
         model_usage=summary.usage,
         private=summary.bill,
     )
-    return [compacted, ThreadCompacted(), *filter(None, [recap(transcript.goal)])]
+    # Stock clients see only the first of these, so a rewind to before it has to undo them all.
+    return [ThreadCompacted(), compacted, *filter(None, [recap(transcript.goal)])]
 
 
 def digest(ledger: Ledger, changed_files: Sequence[str], hidden: Container[str]) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from corral.brain.situation import is_message
 from corral.brain.summariser import Summariser
 from corral.context import briefing, handoff
 from corral.domain import json
@@ -145,9 +146,15 @@ def _lock_idle(tx: Tx, session_id: str, params: RewindParams) -> SessionRow:
 
 def _stop_waiting(session_id: str, params: RewindParams, tx: Tx) -> Event | None:
     """Calls that wait for the client get their results, so that the log has no call without one."""
-    if isinstance(_lock_idle(tx, session_id, params).standing.stop_reason, RequiresAction):
-        return directives.post(tx, session_id, Interrupt())
-    return None
+    session = _lock_idle(tx, session_id, params)
+    if not isinstance(session.standing.stop_reason, RequiresAction):
+        return None
+    if queued := next(filter(is_message, inbox.pending(tx, session_id, session.primary_thread_id)), None):
+        raise Invalid(
+            f"Session {session_id} cannot be rewound while the message {queued.id} is queued. Answer its calls or "
+            f"send user.interrupt, which starts that message, or fork it before {params.before_event_id}."
+        )
+    return directives.post(tx, session_id, Interrupt())
 
 
 def _idle_after(session_id: str, event: Event, tx: Tx) -> log.Entry | None:
