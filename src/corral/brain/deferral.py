@@ -23,12 +23,22 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[^\W_]+?(?=[A-Z][a-z]|[\W_]|$)")
 
 
 def deferred(tools: Sequence[Tool], state: State) -> list[Tool]:
-    """The tools to show. Those that have been found come last, in the order of finding."""
+    """The tools to show. Those that have been found come last, in the order in which each was first found."""
     waiting = {tool.spec.name: tool for tool in tools if tool.deferrable}
     if not waiting or sum(tokens.of_tool(tool.spec) for tool in tools) <= MOST_SCHEMA_TOKENS:
         return list(tools)
-    found = [waiting[name] for name in state.memos.get(_LANE, {}) if name in waiting]
+    found = _loaded({waiting[name]: search for name, search in state.memos.get(_LANE, {}).items() if name in waiting})
     return [*(tool for tool in tools if not tool.deferrable), FindTools([t.spec for t in waiting.values()]), *found]
+
+
+def _loaded(found: dict[Tool, int]) -> list[Tool]:
+    """Takes the number of the search that last found each. Old finds give way, or they would fill the view for good."""
+    size, newest = sum(tokens.of_tool(tool.spec) for tool in found), max(found.values(), default=0)
+    for tool, search in sorted(found.items(), key=lambda item: item[1]):
+        if size > MOST_SCHEMA_TOKENS and search < newest:
+            size -= tokens.of_tool(tool.spec)
+            del found[tool]
+    return list(found)
 
 
 class FindTools(Tool):
@@ -53,7 +63,8 @@ class FindTools(Tool):
             return Outcome.text(f"No tool matches. Try other words, or one of these names: {names}")
         lines = [f"{spec.name}: {tokens.head(spec.description, 40)}" for spec in found]
         text = "\n".join(["You can now call these tools:", *lines])
-        return Outcome([TextBlock(text=text)], memo={spec.name: True for spec in found})
+        search = max(call.memo.values(), default=0) + 1
+        return Outcome([TextBlock(text=text)], memo={spec.name: search for spec in found})
 
     def _best(self, query: str) -> list[ToolSpec]:
         """A word counts for more the fewer tools have it, and double in a name."""
