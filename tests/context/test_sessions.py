@@ -4,6 +4,8 @@ import itertools
 import os
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -76,6 +78,13 @@ def test_a_provider_that_says_too_long_gets_a_smaller_request(corral):
     assert {event.error.retry_status.type for event in only(events, "session.error")} == {"retrying"}
 
 
+def test_a_budget_learned_from_a_passing_refusal_does_not_lock_the_session(corral):
+    corral.model.script = [Fail(400, "prompt is too long"), "Fine."]
+    session = corral.session()
+    assert only(session.turn("hello"), "session.error")[-1].error.type == "compaction_limit_reached_error"
+    assert session.turn("hello")[-1].stop_reason.type == "end_turn"
+
+
 def test_the_model_can_be_swapped_for_one_with_less_room(corral):
     requests, session = noisy(corral, 15), corral.session()
     session.turn("List numbers.")
@@ -116,6 +125,43 @@ def test_a_request_from_outside_waits_for_a_safe_boundary(corral):
     compacting.join()
     order = [kind for kind in kinds(session.settle()) if kind.startswith("agent.")]
     assert order == ["agent.tool_use", "agent.tool_result", "agent.thread_context_compacted", "agent.message"]
+
+
+@contextmanager
+def being_compacted(corral):
+    """Yields an idle session whose summary is being written, and the future answer to its `/compact`."""
+    summarising, finish = threading.Event(), threading.Event()
+
+    def script(request):
+        if is_summary(request):
+            summarising.set()
+            finish.wait(30)
+        return "Words."
+
+    corral.model.script, session = script, corral.session()
+    session.turn("hello")
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(corral.http.post, session.path + "/compact")
+        assert summarising.wait(30)
+        try:
+            yield session, answer
+        finally:
+            finish.set()
+
+
+def test_a_model_chosen_during_a_compaction_takes_the_next_turn(corral):
+    with being_compacted(corral) as (session, answer):
+        session.api.update(session.id, extra_body={"agent": {"model": "scripted-chat"}})
+        session.send("Go on.")
+    session.settle()
+    assert answer.result().status_code == 200 and corral.model.requests[-1].protocol == "openai"
+
+
+@pytest.mark.parametrize(("ending", "status"), [("archive", 400), ("delete", 404)])
+def test_a_compaction_that_its_session_does_not_outlive_is_not_called_queued(corral, ending, status):
+    with being_compacted(corral) as (session, answer):
+        getattr(session.api, ending)(session.id)
+        assert answer.result().status_code == status
 
 
 def test_pins_and_exclusions_are_applied_listed_and_lifted(corral_on_each_database):

@@ -154,6 +154,9 @@ class Transcript:
         counted = used.input_tokens + used.cache_read_input_tokens + used.cache_creation_input_tokens
         if failure and failure.too_long:
             self.ceiling = int(min(self.tokens, self.ceiling or self.tokens) * AFTER_TOO_LONG)
+        elif failure and failure.type == "compaction_limit_reached_error":
+            # Only a request can correct these, and they may be why none can be sent.
+            self.calibration, self.ceiling = Calibration(), None
         elif self.setup and not end.is_error and 0 < counted <= self.setup.profile.context_window:
             self.calibration = Calibration(self.estimate, max(0, counted - self.estimate))
 

@@ -8,8 +8,9 @@ from corral.context import Transcript
 from corral.domain.errors import Invalid
 from corral.domain.events import Event, context, inputs, model
 from corral.domain.events.calls import Result, Use
+from corral.domain.events.previews import Preview
 from corral.operations.send import lock_unarchived
-from corral.store import Store, Tx, inbox, log
+from corral.store import Store, Tx, inbox, log, sessions
 from corral.store.log import Entry
 
 PATIENCE_SECONDS = 20
@@ -47,13 +48,20 @@ def exclude(tx: Tx, session_id: str, params: context.ExclusionParams, transcript
 
 async def outcome(store: Store, workspace_id: str, find: Callable[[Tx], Entry | None], session_id: str) -> Entry | None:
     """Waits for an event to be logged. None if it takes too long, as when the model is in a long reply."""
+
+    def look(tx: Tx) -> Entry | None:
+        entry = find(tx)
+        if entry is None and sessions.get(tx, session_id).archived_at:
+            raise Invalid(f"Session {session_id} was archived before this could be done.")
+        return entry
+
     news = asyncio.Event()
     with (
-        store.hub.listen(log.topic(session_id), lambda heard: news.set() if isinstance(heard, list) else None),
+        store.hub.listen(log.topic(session_id), lambda heard: None if isinstance(heard, Preview) else news.set()),
         suppress(TimeoutError),
     ):
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while not (entry := await store.read(workspace_id, find)):
+            while not (entry := await store.read(workspace_id, look)):
                 await news.wait()
                 news.clear()
             return entry

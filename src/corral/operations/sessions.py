@@ -14,7 +14,7 @@ from corral.domain.resources.session_params import AgentChoice, AgentWithOverrid
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
 from corral.operations import agents, cleanup, resources, send, vaults
-from corral.store import Tx, append, log, records, sessions, threads
+from corral.store import Tx, append, inbox, log, records, sessions, threads
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
 
@@ -74,6 +74,10 @@ def update(tx: Tx, models: Models, session_id: str, params: SessionUpdate) -> Se
     if not changes:
         return session
     sessions.replace_setup(tx, session_id, old.model_copy(update=changes))
+    if "agent" in changes:
+        # An idle thread can have a brain, as when it compacts, and that one would run the next turn as the old agent.
+        threads.claim(tx, session_id, session.primary_thread_id)
+        inbox.wake(tx, session_id, session.primary_thread_id)
     append.announce(tx, session_id, [SessionUpdated(**{name: new for name, new in changes.items() if new != {}})])
     return sessions.get(tx, session_id)
 

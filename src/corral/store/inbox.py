@@ -33,6 +33,10 @@ def post(tx: Tx, session_id: str, thread_id: str, inputs: Sequence[Event]) -> No
     ]
     tx.insert(inbox, rows)
     references.add(tx, session_id, digests_in(inputs))
+    wake(tx, session_id, thread_id)
+
+
+def wake(tx: Tx, session_id: str, thread_id: str) -> None:
     jobs.schedule(tx, WAKE, thread_id, {"session_id": session_id})
     tx.signal(topic(thread_id))
 
