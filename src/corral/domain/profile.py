@@ -49,7 +49,6 @@ class Traits(Wire):
     """Whether to ask for reasoning. What a model sends unasked is kept either way."""
     bound_thinking: bool = False
     """The provider refuses thinking whose preceding context has changed, unless told to drop it."""
-    parallel_calls: bool = True
     cache_marks: bool = False
     images: bool = False
     pdfs: bool = False
