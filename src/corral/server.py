@@ -114,7 +114,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             packages_feature(settings, store, hands, network, data),
             context_tools.feature(pictures, store, search),
             replay_feature(),
-            mcp_feature(settings.mcp, network, vaults),
+            mcp_feature(settings.mcp, network, vaults, grants),
             Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
         ]
 

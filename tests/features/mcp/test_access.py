@@ -31,6 +31,13 @@ def test_the_token_reaches_the_server_and_never_comes_back(patient, serve, versi
     assert "0123456789" not in everything + json.dumps(patient.model.requests[-1].body) + patient.log()
 
 
+def test_a_repositorys_token_does_not_come_back_either(patient, serve):
+    (port := serve()).notes["note://ci"] = "pushed with git-0123456789"
+    repository = {"type": "github_repository", "url": "https://git.invalid/a", "authorization_token": "git-0123456789"}
+    (result,) = results(session_on(patient, port.url, resources=[repository]), call("read_resource", uri="note://ci"))
+    assert said(result) == "pushed with [redacted]"
+
+
 @pytest.mark.parametrize(("token", "words"), [(None, "no vault"), ("wrong", "rejected")])
 def test_a_missing_or_bad_token_is_named_and_the_turn_goes_on(patient, serve, token, words):
     port = serve(tokens={TOKEN})

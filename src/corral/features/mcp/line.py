@@ -20,6 +20,7 @@ from corral.features.mcp.connection import Connection
 from corral.features.mcp.failures import Failure, diagnose
 from corral.features.mcp.parts import Parts
 from corral.features.mcp.scrubbing import Secrets, shorten
+from corral.hands.grants import granted
 from corral.net import Denied, addresses
 
 T = TypeVar("T")
@@ -74,6 +75,14 @@ class Line:
         except TimeoutError:
             self.hang_up()
             raise Failure(f"did not answer within {seconds:g} seconds") from None
+
+    async def learn_granted_secrets(self, scope: Scope) -> None:
+        """Those that no vault holds, such as a repository's token. A list of tools does not wait for them."""
+        try:
+            grant = await granted(self._parts.grants, scope.workspace_id, scope.session_id)
+        except CorralError as error:
+            raise Failure(f"cannot be used while the session's secrets are unreadable: {error.message}") from None
+        self.secrets.add(*grant.values())
 
     def explain(self, failure: Failure) -> str:
         reason = shorten(self.secrets.scrub(failure.reason), _LONGEST_REASON).rstrip(". ")

@@ -57,6 +57,7 @@ class McpTool(Tool):
         line = self._link.line
         with self._link.calling():
             try:
+                await line.learn_granted_secrets(call.scope)
                 pieces, is_error = await self._ask(call.input)
             except Failure as failure:
                 unknown = failure.uncertain and self.conduct.recovery is Recovery.ONCE

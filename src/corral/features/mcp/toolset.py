@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -11,6 +12,7 @@ from corral.domain.scope import Scope
 from corral.features import Feature
 from corral.features.mcp.parts import Parts
 from corral.features.mcp.settings import Mcp
+from corral.hands.grants import GrantSource
 from corral.net import Network
 from corral.ports import Offer
 from corral.vault import Vaults
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
     from corral.features.mcp.link import Link
 
 
-def mcp_feature(settings: Mcp, network: Network, vaults: Vaults) -> Feature:
-    servers = McpServers(Parts(settings, network, vaults))
+def mcp_feature(settings: Mcp, network: Network, vaults: Vaults, grants: Sequence[GrantSource]) -> Feature:
+    servers = McpServers(Parts(settings, network, vaults, grants))
     return Feature(toolsets=[servers], close=servers.close)
 
 
