@@ -20,6 +20,7 @@ from websockets.sync.server import serve
 from corral.egress import Credential, Grant, Secret
 from corral.egress.injection import Swap
 from corral.egress.upload import LARGEST_SWAPPED
+from tests.support.server import wait_for
 from tests.support.sites import API, OTHER, server_context
 
 VALUE, HELD = "hunter2-correct-horse", "placeholder-0123456789abcdef"
@@ -118,6 +119,22 @@ def test_a_new_value_is_used_on_an_open_connection_and_the_old_one_stays_scrubbe
         assert connection.getresponse().read() == STARS
         rig.change(grant(value="rotated-value"))
     assert [seen.headers["x-key"] for seen in site.seen] == [VALUE, "rotated-value"]
+
+
+def test_a_reply_that_is_under_way_is_scrubbed_of_a_new_value(rig):
+    def feed(http):
+        http.begin(transfer_encoding="chunked")
+        http.chunk(b"requests:\n")
+        http.chunk(wait_for(lambda: site.seen)[0].headers["x-key"].encode())
+        http.chunk(b"")
+
+    rig.serve(grant())
+    site = rig.site()
+    reply = rig.request(rig.site(feed))
+    assert reply.readline() == b"requests:\n"
+    rig.change(grant(value="rotated-value"))
+    rig.request(site, X_Key=HELD).read()
+    assert reply.read() == b"*" * len("rotated-value")
 
 
 def test_the_status_line_and_headers_are_scrubbed(rig):

@@ -78,5 +78,5 @@ class Policy:
         old, new = self._grant.values(), grant.values()
         if old != new:
             self._former = [*self._former, *(old - new)][-_MOST_FORMER_VALUES:]
-            self.scrubber = Scrubber([*new, *self._former])
+            self.scrubber.look_for([*new, *self._former])
         self._grant = grant

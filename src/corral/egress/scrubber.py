@@ -19,6 +19,10 @@ _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 class Scrubber:
     def __init__(self, values: Iterable[str]) -> None:
+        self.look_for(values)
+
+    def look_for(self, values: Iterable[str]) -> None:
+        """These replace the earlier ones, also in the streams that are under way."""
         self._forms = {form for value in values for form in _forms(value) if len(form) >= SHORTEST}
         self._alphabet = bytes(set(_COMMON).union(*self._forms))
         self.reach = max(map(len, self._forms), default=1) - 1
