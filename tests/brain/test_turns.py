@@ -6,7 +6,7 @@ import anthropic
 import pytest
 
 from corral.testing import Call, Fail, Pause, Stop, Thought, follow_plan, plan
-from tests.support.server import TOOLSET, bash, custom_tool, kinds, message, only, said, wait_for
+from tests.support.server import TOOLSET, Corral, bash, custom_tool, kinds, message, only, said, wait_for
 
 RUN = ["session.status_running", "session.thread_status_running"]
 IDLE = ["session.thread_status_idle", "session.usage", "session.status_idle"]
@@ -312,3 +312,14 @@ def test_an_agent_without_tools_starts_no_sandbox(corral):
     corral.session().turn("hello")
     assert not list(corral.data.rglob("workspace"))
     assert corral.model.requests[0].tools == [] and corral.model.requests[1].tools
+
+
+def test_fast_mode_is_charged_at_its_own_price(tmp_path):
+    prices = "price = { input = 1, output = 0 }\nfast_price = { input = 6, output = 0 }"
+    with Corral(
+        tmp_path, f'[models.quick]\nprovider = "scripted"\ncontext_window = 9000\nfast = true\n{prices}'
+    ) as corral:
+        session = corral.session(corral.agent({"id": "quick", "speed": "fast"}, tools=[]))
+        session.turn("hello")
+        charged = corral.http.get(session.path + "?include=corral").json()["corral"]["cost_usd"]
+        assert charged == pytest.approx(session.get().usage.input_tokens * 6 / 1e6)

@@ -96,8 +96,8 @@ class Requests:
     def _events_of(self, request_id: str, reply: Reply, draft: Draft) -> Iterator[Event]:
         reasoned = any(isinstance(part, Thinking) for part in reply.parts)
         text = "".join(part.text for part in reply.parts if isinstance(part, Text))
-        if reasoned or draft.thinking_id:
-            yield AgentThinking(id=draft.thinking_id or new_event_id())
+        if draft.thinking_id:
+            yield AgentThinking(id=draft.thinking_id)
         if text.strip():
             yield AgentMessage(id=draft.message_id or new_event_id(), content=[TextBlock(text=text)])
         for call in (part for part in reply.parts if isinstance(part, ToolCall)):
@@ -118,8 +118,8 @@ class Requests:
                 yield CallBound(tool_use_id=call.id, binding=binding, epoch=self._scope.epoch)
 
     def _end(self, request_id: str, tokens: Tokens, ending: Ending, *, is_error: bool) -> RequestEnd:
-        setup = self._picture.transcript.setup
-        receipt = Receipt(model=self._scope.agent.model.id, cost_usd=cost(setup.profile, tokens) if setup else None)
+        setup, model = self._picture.transcript.setup, self._scope.agent.model
+        receipt = Receipt(model=model.id, cost_usd=cost(setup.profile, tokens, model) if setup else None)
         usage = ModelUsage.of(tokens)
         private = ending.model_copy(update={"notes": receipt})
         return RequestEnd(model_request_start_id=request_id, is_error=is_error, model_usage=usage, private=private)
