@@ -17,13 +17,14 @@ from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.errors import Conflict, Unavailable
 from corral.domain.events import Opaque
-from corral.domain.events.inputs import UserMessage
+from corral.domain.events.inputs import Interrupt, UserMessage
 from corral.domain.messages import ToolSpec
 from corral.domain.resources.agents import AgentCreate
 from corral.domain.resources.environments import EnvironmentCreate
 from corral.domain.resources.session_params import SessionCreate
 from corral.models import Models
 from corral.operations import agents, environments, sessions
+from corral.operations.send import send
 from corral.ports import Offer, Outcome, Tool, Verdict
 from corral.search import LogSearch
 from corral.store import log, references
@@ -52,11 +53,11 @@ class Gadget(Tool):
 class Checker:
     name = "checker"
 
-    def __init__(self, check):
-        self.check = check
+    def __init__(self, check, stop="end_turn"):
+        self.check, self.stop = check, stop
 
     def stops(self, scope):
-        return frozenset({"end_turn"})
+        return frozenset({self.stop})
 
 
 class Rig:
@@ -193,6 +194,25 @@ async def test_a_gate_sends_the_thread_back_until_it_is_content(rig):
         events = await rig.settle()
     assert rig.provider.requests[-1].texts("user")[-1] == "The totals are missing."
     assert [event.type for event in events].count("session.status_idle") == 1 and next(verdicts, None) is None
+
+
+async def test_a_message_is_taken_while_a_gate_holds_up_the_end_of_an_interrupted_wait(rig):
+    checking, checked = asyncio.Event(), asyncio.Event()
+
+    async def check(scope):
+        checking.set()
+        await checked.wait()
+        return Verdict()
+
+    async with rig.server(Gadget(Recovery.CLIENT, None), gates=[Checker(check, "interrupted")]):
+        await rig.begin(Call("gadget"))
+        await rig.settle()
+        await rig.store.write(W, lambda tx: send(tx, rig.session.id, [Interrupt()]))
+        await checking.wait()
+        await rig.store.write(W, lambda tx: send(tx, rig.session.id, [UserMessage(content=[TextBlock(text="Next.")])]))
+        checked.set()
+        await rig.settle()
+    assert rig.provider.requests[-1].texts("user")[-1] == "Next."
 
 
 async def test_a_gate_that_breaks_is_reported_and_lets_the_thread_rest(rig):

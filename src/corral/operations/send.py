@@ -40,7 +40,7 @@ def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
             new.append(event)
         echo.append(first or event)
     if any(isinstance(event, UserMessage) for event in new):
-        _refuse_message_while_waiting(session, [*waiting, *new])
+        _refuse_message_while_waiting(tx, session, [*waiting, *new])
     if new:
         inbox.post(tx, session_id, session.primary_thread_id, new)
     if session.status == "idle" and any(not isinstance(event, Interrupt) for event in new):
@@ -73,9 +73,17 @@ def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Eve
     return result or (answer if confirmation and confirmation.result == "deny" else None)
 
 
-def _refuse_message_while_waiting(session: SessionRow, unlogged: Sequence[Event]) -> None:
+def _refuse_message_while_waiting(tx: Tx, session: SessionRow, unlogged: Sequence[Event]) -> None:
     reason = session.standing.stop_reason
     blocked = session.standing.status == "idle" and not any(e.refers_to or isinstance(e, Interrupt) for e in unlogged)
-    if blocked and isinstance(reason, RequiresAction):
+    if blocked and isinstance(reason, RequiresAction) and not _interrupted(tx, session):
         ids = ", ".join(reason.event_ids)
         raise Invalid(f"The session is waiting on responses to events [{ids}]. Answer them, or send user.interrupt.")
+
+
+def _interrupted(tx: Tx, session: SessionRow) -> bool:
+    """An interrupt ends a wait at once, but the idle that says so comes only after the gates."""
+    last = log.nearest(
+        tx, session.id, range(session.last_seq + 1), ("user.interrupt", "session.status_idle"), last=True
+    )
+    return last is not None and last.type == "user.interrupt"
