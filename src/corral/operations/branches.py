@@ -159,7 +159,7 @@ def _stop_waiting(session_id: str, params: RewindParams, tx: Tx) -> Event | None
 
 def _idle_after(session_id: str, event: Event, tx: Tx) -> log.Entry | None:
     entry = log.find(tx, session_id, event.id)
-    return entry and log.nearest(tx, session_id, range(entry.seq, 2**62), ("session.status_idle",))
+    return entry and log.first_from(tx, session_id, entry.seq, "session.status_idle")
 
 
 def _append(tx: Tx, session: SessionRow, events: Sequence[Event]) -> tuple[list[Event], int]:

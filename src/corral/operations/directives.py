@@ -71,7 +71,7 @@ async def outcome(store: Store, workspace_id: str, find: Callable[[Tx], Entry | 
 def compaction_for(tx: Tx, session_id: str, request_id: str) -> Entry | None:
     """No other compaction can come between a request being taken and being met."""
     request = log.find(tx, session_id, request_id)
-    return request and log.nearest(tx, session_id, range(request.seq, 2**62), ("corral.context_compacted",))
+    return request and log.first_from(tx, session_id, request.seq, "corral.context_compacted")
 
 
 def _require_in_a_view(tx: Tx, session_id: str, field: str, event_id: str, transcript: Transcript) -> None:

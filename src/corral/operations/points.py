@@ -49,7 +49,7 @@ class Points:
 
         def find(tx: Tx) -> tuple[int, bool]:
             seq = _known(session_id, "at", event_id, tx).seq
-            end = log.nearest(tx, session_id, range(seq, 2**62), ("span.model_request_end", "session.status_idle"))
+            end = log.first_from(tx, session_id, seq, "span.model_request_end", "session.status_idle")
             return (end.seq - 1, True) if end and end.type == "span.model_request_end" else (seq, False)
 
         seq, in_request = await self.store.read(workspace_id, find)

@@ -91,6 +91,10 @@ def nearest(tx: Tx, session_id: str, seqs: range, types: Collection[str], *, las
     return next(iter(among(tx, session_id, seqs, types, 1, last=last)), None)
 
 
+def first_from(tx: Tx, session_id: str, seq: int, *types: str) -> Entry | None:
+    return nearest(tx, session_id, range(seq, _PENDING_FROM), types)
+
+
 def find(tx: Tx, session_id: str, event_id: str) -> Entry | None:
     row = tx.run(_BY_ID, the_session_id=session_id, event_id=event_id).first()
     return Entry._make(row) if row else None
