@@ -60,7 +60,7 @@ def test_an_update_logs_only_what_changed_and_counts_from_the_next_turn(api):
     assert first.to_dict().keys() == {"id", "type", "processed_at", "title"}
     assert second.agent == session.get().agent and second.title is None
     session.turn("hello")
-    assert api.model.requests[-1].tools == ["ask"]
+    assert api.model.requests[-1].tools == ["ask", "recall", "search_log", "update_state"]
 
 
 def test_a_running_session_keeps_its_tools_and_cannot_be_ended(api):
