@@ -130,19 +130,20 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, toolsets, gates))
         dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
-        sources, keyring = Sources(store, blobs, network), await _keyring(store)
-        branches = Branches(store, Points(store, pictures), hands.checkpoints, summariser, models, sealer)
+        points = Points(store, pictures)
         core = Core(
-            store,
-            blobs,
-            models,
-            sealer,
-            vaults,
-            sources,
-            resources,
-            branches,
-            search,
-            keyring,
+            store=store,
+            blobs=blobs,
+            models=models,
+            sealer=sealer,
+            vaults=vaults,
+            sources=Sources(store, blobs, network),
+            mounts=resources,
+            checkpoints=hands.checkpoints,
+            points=points,
+            branches=Branches(store, points, hands.checkpoints, summariser, models, sealer),
+            search=search,
+            keyring=await _keyring(store),
             busy=lambda: dispatcher.busy,
         )
         yield core, Api(core, [routes for feature in features for routes in feature.routes])

@@ -80,6 +80,7 @@ def test_an_archived_session_can_only_be_read(api):
     with session.api.events.stream(session.id) as stream:
         session.api.archive(session.id)
         assert kinds(stream) == ["session.status_terminated"]
+    assert kinds(session.api.events.stream(session.id)) == ["session.status_terminated"]
     assert session.history() == events and not list(session.api.list())
     with pytest.raises(anthropic.BadRequestError, match="archived"):
         session.send("more")

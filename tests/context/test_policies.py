@@ -1,7 +1,9 @@
 from corral.context.handoff import Summary
 from corral.context.needs import Halt
 from corral.context.summaries import chunks, fault_in, without_invented_citations
+from corral.domain.blocks import BlobSource, DocumentBlock
 from corral.domain.events.context import Appended, Cleared, Excluded, Lifted, Pinned, StateUpdated
+from corral.domain.events.inputs import UserMessage
 from corral.domain.events.session import ThreadRunning
 from corral.domain.goal import GoalState
 from tests.support.transcripts import Thread, text_in
@@ -150,3 +152,14 @@ def test_summaries_are_checked():
     faults = [fault_in(text, 100) for text in (" \n", "word " * 500, "again\n" * 20, "Fine.")]
     assert faults == ["it was blank", "it was far longer than asked", "it repeated itself", None]
     assert without_invented_citations("A [sevt_01]. B [sevt_02].", ["[sevt_01] x"]) == "A [sevt_01]. B."
+
+
+def test_a_long_document_is_weighed_by_the_provider_and_does_not_inflate_what_follows():
+    thread = Thread(budget=40_000)
+    thread.add(UserMessage(content=[DocumentBlock(source=BlobSource(media_type="application/pdf", digest="0" * 64))]))
+    thread.density = 15
+    thread.run("ls")
+    weighed, thread.density = thread.transcript.tokens, 1
+    thread.run("dump", "word " * 800)
+    assert 45_000 < weighed < thread.transcript.tokens < weighed + 1200
+    assert thread.view().messages[0].parts[0].digest == "0" * 64

@@ -144,3 +144,14 @@ async def test_stamps_rise_when_the_clock_steps_back(store, monkeypatch):
     (second,) = await brain.append(Opaque(type="note"))
     later = await listed(store, session, period=Period(first=clock.to_micros(first.processed_at) + 1))
     assert [entry.id for entry in later] == [second.id]
+
+
+async def test_input_that_is_taken_between_two_pages_is_not_skipped(store):
+    session = await store.write(W, partial(sessions.create, setup=SETUP))
+    brain = await Holder(store, session).claim()
+    events = [*await brain.append(Opaque(type="note")), *[await post(store, session, text) for text in "ab"]]
+    page = partial(log.page, view=log.View(session.id), primary_thread_id=session.primary_thread_id)
+    first = await store.read(W, partial(page, listing=Listing(2, None, "asc")))
+    await brain.append()
+    second = await store.read(W, partial(page, listing=Listing(2, first.next_page, "asc")))
+    assert [entry.id for entry in first.items + second.items] == [event.id for event in events]

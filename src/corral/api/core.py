@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 from corral.api.auth import Keyring
 from corral.blobs import Blobs
+from corral.hands.checkpoints import Checkpoints
 from corral.models import Models
 from corral.operations.branches import Branches
 from corral.operations.mounts import ResourceMounts
+from corral.operations.points import Points
 from corral.operations.sources import Sources
 from corral.search import LogSearch
 from corral.store import Store
 from corral.vault import Sealer, Vaults
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Core:
     store: Store
     blobs: Blobs
@@ -23,6 +25,8 @@ class Core:
     vaults: Vaults
     sources: Sources
     mounts: ResourceMounts
+    checkpoints: Checkpoints
+    points: Points
     branches: Branches
     search: LogSearch
     keyring: Keyring

@@ -13,8 +13,10 @@ from corral.domain import clock
 from corral.domain.errors import Invalid, Unavailable
 from corral.domain.events import Event
 from corral.domain.events.previews import EventStart, Preview
+from corral.domain.events.session import SessionTerminated
 from corral.store import Tx, inbox, log, sessions
 from corral.store.log import Entry, View
+from corral.store.sessions import SessionRow
 
 CLOSING = "closing"
 """The topic on which the server says that it is shutting down."""
@@ -28,23 +30,26 @@ _HEADERS = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"
 
 
 async def stream(who: Caller, view: View, last_event_id: str | None, previews: Collection[str]) -> StreamingResponse:
-    seq, thread_id = await who.read(partial(_starting_point, view, last_event_id))
-    frames = _Reader(who, view, seq, view.child_thread_id or thread_id, previews).frames()
+    seq, session = await who.read(partial(_starting_point, view, last_event_id))
+    reader = _Reader(who, view, seq, view.child_thread_id or session.primary_thread_id, previews)
+    if session.archived_at:
+        reader.hear(SessionTerminated(processed_at=clock.to_datetime(session.archived_at)))
+    frames = reader.frames()
     return StreamingResponse(frames, media_type="text/event-stream", headers=_HEADERS)
 
 
-def _starting_point(view: View, last_event_id: str | None, tx: Tx) -> tuple[int, str]:
+def _starting_point(view: View, last_event_id: str | None, tx: Tx) -> tuple[int, SessionRow]:
     session = sessions.get(tx, view.session_id)
     thread_id, standing = session.primary_thread_id, session.standing
     if last_event_id:
         if entry := log.find(tx, session.id, last_event_id):
-            return entry.seq, thread_id
+            return entry.seq, session
         if all(event.id != last_event_id for event in inbox.pending(tx, session.id, thread_id)):
             raise Invalid(f"Last-Event-ID: {last_event_id[:80]!r} is not an event of this session")
     # Many clients send first and open the stream second. They should still see their turn from its start.
     if standing.status != "idle" and standing.turn_start and clock.now() - standing.turn_start[1] < YOUNG_TURN:
-        return standing.turn_start[0] - 1, thread_id
-    return session.last_seq, thread_id
+        return standing.turn_start[0] - 1, session
+    return session.last_seq, session
 
 
 class _Reader:
@@ -58,7 +63,7 @@ class _Reader:
 
     async def frames(self) -> AsyncIterator[bytes]:
         hub = self._who.core.store.hub
-        with hub.listen(log.topic(self._view.session_id), self._hear), hub.listen(CLOSING, self._hear):
+        with hub.listen(log.topic(self._view.session_id), self.hear), hub.listen(CLOSING, self.hear):
             while True:
                 if self._behind:
                     try:
@@ -79,7 +84,7 @@ class _Reader:
                     yield _frame(item.type, item.model_dump_json().encode()) if item else b""
                     return
 
-    def _hear(self, item: list[Entry] | Preview | Event | None) -> None:
+    def hear(self, item: list[Entry] | Preview | Event | None) -> None:
         if isinstance(item, Preview) and not (self._previews and item.thread_id == self._thread_id):
             return
         if len(self._queue) >= LONGEST_QUEUE:

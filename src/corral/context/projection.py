@@ -42,7 +42,7 @@ def on_request(transcript: Transcript, request: CompactionRequested) -> Cut:
     chosen = cut(transcript, _EVERYTHING, reason) if transcript.window.steps() else None
     if not isinstance(chosen, Cut):
         chosen = Cut(None, [], [], 0, reason, summarise=False, digest=False)
-    return replace(chosen, instructions=request.instructions, request_id=request.id)
+    return replace(chosen, instructions=request.instructions, request_id=request.id, retrieve=transcript.retrieves)
 
 
 def _break_loop(transcript: Transcript) -> Need | None:

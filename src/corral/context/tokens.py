@@ -1,11 +1,11 @@
 """Counting tokens without a tokenizer. What the provider reports corrects the count after each request."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from corral.domain.events.model import Setup
 from corral.domain.json import dumps
-from corral.domain.messages import Media, Message, Part, Text, Thinking, ToolCall, ToolSpec
+from corral.domain.messages import Media, Message, Part, Text, Thinking, ToolCall, ToolResult, ToolSpec
 
 BYTES_PER_TOKEN = 4
 
@@ -34,6 +34,15 @@ def of_tool(tool: ToolSpec) -> int:
 
 def of_setup(setup: Setup) -> int:
     return of_text(setup.system) + sum(map(of_tool, setup.tools))
+
+
+def documents_in(messages: Iterable[Message]) -> Iterator[str]:
+    """Their digests. A document may have one page or a hundred, so only a provider's count can size it."""
+    for message in messages:
+        for part in message.parts:
+            for inner in part.content if isinstance(part, ToolResult) else (part,):
+                if isinstance(inner, Media) and not inner.media_type.startswith("image/"):
+                    yield inner.digest
 
 
 def _of_part(part: Part) -> int:

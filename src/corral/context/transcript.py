@@ -158,6 +158,7 @@ class Transcript:
             # Only a request can correct these, and they may be why none can be sent.
             self.calibration, self.ceiling = Calibration(), None
         elif self.setup and not end.is_error and 0 < counted <= self.setup.profile.context_window:
+            self.window.weigh(counted - self.tokens)
             self.calibration = Calibration(self.estimate, max(0, counted - self.estimate))
 
     def _enter(self, step: Step) -> None:

@@ -28,6 +28,8 @@ class Window:
     hidden: dict[str, list[str]] = field(default_factory=dict)
     """The events that each exclusion or correction takes out of view."""
     omissions: list[Omission] = field(default_factory=list)
+    weights: dict[str, int] = field(default_factory=dict)
+    """By digest, how much more than our guess a document has turned out to take."""
 
     def __post_init__(self) -> None:
         self.redraw()
@@ -51,8 +53,15 @@ class Window:
         self.sizes: dict[str, int] = {}
         self.size = 0
         self.largest_message = 0
+        self.unweighed: set[str] = set()
         for unit in self.units:
             self._draw(unit)
+
+    def weigh(self, unexplained: int) -> None:
+        """Puts what a provider counted beyond our estimate down to the documents that it saw for the first time."""
+        if self.unweighed:
+            self.weights |= dict.fromkeys(self.unweighed, max(0, unexplained) // len(self.unweighed))
+            self.redraw()
 
     def size_of(self, units: Iterable[Unit]) -> int:
         return sum(self.sizes[unit.id] for unit in units)
@@ -66,7 +75,9 @@ class Window:
     def _draw(self, unit: Unit) -> None:
         messages = unit.messages(self.hidden_ids)
         self.messages += messages
-        self.sizes[unit.id] = size = tokens.of_messages(messages)
+        documents = list(tokens.documents_in(messages))
+        self.unweighed.update(digest for digest in documents if digest not in self.weights)
+        self.sizes[unit.id] = size = tokens.of_messages(messages) + sum(self.weights.get(each, 0) for each in documents)
         self.size += size
         if isinstance(unit, Note) and unit.kind == "message":
             self.largest_message = max(self.largest_message, size)

@@ -153,4 +153,7 @@ def page(tx: Tx, view: View, primary_thread_id: str, listing: Listing) -> Slice[
         query = query.order_by(seq if rising else seq.desc()).limit(listing.limit + 1 - len(found))
         found += (Entry._make(row) for row in tx.run(query, the_session_id=view.session_id))
     entries = found[: listing.limit]
+    if rising and len(found) > len(entries):
+        # Pending input moves when it is taken, so a cursor into it would skip events.
+        entries = [entry for entry in entries if entry.seq < _PENDING_FROM] or entries
     return Slice(entries, str(Cursor(order=listing.order, at=entries[-1].seq)) if len(found) > len(entries) else None)

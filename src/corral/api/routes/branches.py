@@ -17,7 +17,7 @@ async def rewind(who: Who, session_id: str, params: RewindParams) -> Response:
     branches = who.core.branches
     point = await branches.prepare_rewind(who.workspace_id, session_id, params)
     response = await who.commit(lambda tx: branches.rewind(tx, session_id, params, point))
-    await branches.checkpoints.restore(who.workspace_id, session_id)
+    await who.core.checkpoints.restore(who.workspace_id, session_id)
     return response
 
 

@@ -42,7 +42,7 @@ async def inspect_context(who: Who, session_id: str, query: Annotated[AtQuery, Q
     changed: list[str] = []
     if transcript.cited_paths():
         period = {"since": transcript.goal_event_id, "until": request_id or query.at}
-        changed = await who.core.branches.checkpoints.changed(who.workspace_id, session_id, **period)
+        changed = await who.core.checkpoints.changed(who.workspace_id, session_id, **period)
     return inspect(transcript, request_id, changed)
 
 
@@ -97,13 +97,13 @@ async def lift_exclusion(who: Who, session_id: str, exclusion_id: str) -> Respon
 
 
 async def _now(who: Caller, session_id: str) -> Transcript:
-    return (await who.core.branches.points.pictures.at(who.workspace_id, session_id)).transcript
+    return (await who.core.points.pictures.at(who.workspace_id, session_id)).transcript
 
 
 async def _as_of(who: Caller, session_id: str, event_id: str | None) -> tuple[Transcript, str | None]:
     if event_id is None:
         return await _now(who, session_id), None
-    picture, request_id = await who.core.branches.points.seen_at(who.workspace_id, session_id, event_id)
+    picture, request_id = await who.core.points.seen_at(who.workspace_id, session_id, event_id)
     return picture.transcript, request_id
 
 
