@@ -9,10 +9,10 @@ from corral.domain.collection import ContextLoad, ContextPlan
 
 Policy = Callable[[ContextLoad], ContextPlan]
 
-# Shares of the budget.
-RECENT = 0.25
-MASK_DOWN_TO = 0.5
-MASKING_IS_ENOUGH_AT = 0.7
+# Shares of the budget. `bin/bench context` shows what a change to them does.
+RECENT = 0.2
+MASK_DOWN_TO = 0.3
+MASKING_IS_ENOUGH_AT = 0.6
 SLIDE_DOWN_TO = 0.4
 
 
