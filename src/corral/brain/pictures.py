@@ -22,7 +22,7 @@ from corral.store.log import Entry
 from corral.store.threads import ThreadRow
 
 KEPT_IN_MEMORY = 128
-EVENTS_BETWEEN_SNAPSHOTS = 1000
+EVENTS_BETWEEN_SNAPSHOTS = 250
 EVENTS_IN_A_READ = 5000
 
 
