@@ -24,7 +24,7 @@ SHORT, LONG, BUDGET = 1000, 100_000, 60_000
 STEPS, ROUNDS, WAKES = 40, 5, 3
 MOST_PER_STEP, MOST_TO_WAKE = 1.2, 0.2
 
-_SPARE_EVENTS = 100
+_SPARE_EVENTS = 60
 """The wakes add events of their own, and must not reach the next snapshot."""
 
 
@@ -71,9 +71,21 @@ def turn(server, provider, session_id, steps=0):
     return times
 
 
+def settle(server):
+    """A server goes on warming itself up after it is ready."""
+
+    def ticks():
+        return Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+
+    before = None
+    while before != (before := ticks()):
+        time.sleep(0.3)
+
+
 def wake_seconds(server, provider, session_id, other_id):
     """Another session goes first, so that what is cold is the session and not the server."""
     turn(server, provider, other_id)
+    settle(server)
     sent, arrived = turn(server, provider, session_id)
     return arrived - sent
 

@@ -32,6 +32,7 @@ COMMANDS = {
     "rewind": ("branch:rewind", "Undo steps, with what they did to the files."),
     "fork": ("branch:fork", "Copy a session, as it is or as of any step."),
     "handoff": ("branch:handoff", "Start a fresh session from what this one has learned."),
+    "eval": ("eval:evaluate", "Replay a session under other context policies and model profiles."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),
