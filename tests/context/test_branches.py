@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from corral.store.lineage import stretches
 from corral.testing import Call, Fail, Pause, follow_plan, plan
-from tests.context.test_sessions import RULE, frequent_snapshots, get, is_summary, post, seen
+from tests.support.contexts import RULE, frequent_snapshots, get, is_summary, post, seen
 from tests.support.server import TOOLSET, Corral, Session, bash, custom_tool, kinds, only, said, wait_for
 
 

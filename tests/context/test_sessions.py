@@ -9,19 +9,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from corral.brain import pictures
 from corral.testing import Call, Fail, follow_plan, plan
+from tests.support.contexts import RULE, frequent_snapshots, get, is_summary, post, seen
 from tests.support.server import TOOLSET, Corral, bash, custom_tool, kinds, only, said, wait_for
-
-RULE = "Never touch ledger.db."
-
-
-def is_summary(request):
-    return "working notes" in request.system
-
-
-def seen(corral):
-    return "\n".join(item.text for item in corral.model.requests[-1].items)
 
 
 def noisy(corral, steps, summary="Numbers were listed."):
@@ -40,20 +30,6 @@ def noisy(corral, steps, summary="Numbers were listed."):
 
 def with_context(corral, tools=(TOOLSET,), model="scripted", **context):
     return corral.session(corral.agent(model, tools, extra_body={"context": context}))
-
-
-def post(session, path, **body):
-    response = session.corral.http.post(session.path + path, json=body)
-    assert response.status_code == 200, response.text
-    return response.json()
-
-
-def get(session, path, **query):
-    return session.corral.http.get(session.path + path, params=query).raise_for_status().json()
-
-
-def frequent_snapshots():
-    pictures.EVENTS_BETWEEN_SNAPSHOTS = 20
 
 
 @pytest.mark.parametrize("policy", ["tiered", "recent", "summary", "retrieval"])

@@ -19,7 +19,7 @@ NO_REGISTRIES = "\n[packages]\nmanagers = []\n"  # Or a server would use those o
 
 # Servers are forked from a process that has done the imports, so one starts in a tenth of the usual time.
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "openai", "alembic.command", "corral.store.postgres"])
+_forks.set_forkserver_preload(["tests.support.preload"])
 
 
 def wait_for(condition, seconds=30):
