@@ -11,9 +11,9 @@ from corral.testing import ScriptedProvider
 READY_SECONDS, IDLE_MIB, HELP_SECONDS = 1.5, 180, 0.3
 
 
-def help_seconds():
+def seconds_of(*command):
     start = time.perf_counter()
-    subprocess.run([CORRAL, "--help"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start
 
 
@@ -22,10 +22,12 @@ def main():
     with ScriptedProvider() as provider:
         for _ in range(5):
             with serving(provider.config()) as server:
-                time.sleep(5)  # Both providers' SDKs are imported in the background.
+                time.sleep(5)  # The provider's SDK is imported in the background.
                 starts.append(server.ready_seconds)
                 sizes.append(server.resident_mib())
-    ready, idle, helped = median(starts), median(sizes), median(help_seconds() for _ in range(9))
+    ready, idle, helped = median(starts), median(sizes), median(seconds_of(CORRAL, "--help") for _ in range(9))
+    floor = median(seconds_of(sys.executable, "-c", "import fastapi, sqlalchemy, uvicorn") for _ in range(5))
+    print(f"importing FastAPI, SQLAlchemy and uvicorn alone takes {floor:.2f} s")
     print(f"ready in {ready:.2f} s; idle at {idle:.0f} MiB; --help in {helped:.2f} s")
     return ready > READY_SECONDS or idle > IDLE_MIB or helped > HELP_SECONDS
 

@@ -24,7 +24,6 @@ from corral.brain.collector import Collector
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
-from corral.domain import wire
 from corral.features import Feature, context_tools
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
@@ -160,11 +159,8 @@ async def _keyring(store: Store) -> Keyring:
 
 
 async def _warm(models: Models) -> None:
-    """Does, once the server is ready, what would otherwise fall to the first requests."""
+    await asyncio.sleep(0.2)  # An import holds the interpreter's lock, and whoever started the server is waiting.
     await models.warm()
-    for model in list(wire.descendants()):
-        model.model_rebuild()
-        await asyncio.sleep(0)
     gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
 
 

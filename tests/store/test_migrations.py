@@ -4,19 +4,37 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import inspect, text
 
 from corral.domain.errors import Misconfigured
 from corral.store import ANY_WORKSPACE, keys, migrations, open_store, tables
 
+FULL_TEXT = {
+    "sqlite": "SELECT sql FROM sqlite_master WHERE sql LIKE '%passage_terms%' ORDER BY name",
+    "postgresql": "SELECT indexdef FROM pg_indexes WHERE indexname = 'passage_terms'",
+}
 
-async def test_migrations_build_exactly_the_declared_schema(store):
-    def differences(tx):
-        # The full-text index is another kind of thing in each database, and is not declared.
+
+async def test_the_migrations_build_the_same_schema_as_a_new_database_gets(store):
+    def shape(tx):
+        # The full-text index is another kind of thing in each database, and Alembic cannot compare it.
         options = {"include_name": lambda name, kind, parents: not (name or "").startswith("passage_terms")}
-        return compare_metadata(MigrationContext.configure(tx.connection, opts=options), tables.schema)
+        differences = compare_metadata(MigrationContext.configure(tx.connection, opts=options), tables.schema)
+        primary = {
+            name: inspect(tx.connection).get_pk_constraint(name)["constrained_columns"] for name in tables.schema.tables
+        }
+        return differences, primary, tx.run(text(FULL_TEXT[tx.connection.dialect.name])).all()
 
-    assert await store.read(ANY_WORKSPACE, differences) == []
+    def migrate_from_nothing(tx):
+        tables.schema.drop_all(tx.connection)
+        for name in ("alembic_version", "passage_terms"):
+            tx.run(text(f"DROP TABLE IF EXISTS {name}"))
+        migrations.upgrade(tx.connection)
+        return shape(tx)
+
+    differences, _, full_text = created = await store.write(ANY_WORKSPACE, shape)
+    assert not differences and full_text
+    assert await store.write(ANY_WORKSPACE, migrate_from_nothing) == created
 
 
 def test_head_names_the_newest_revision():

@@ -3,16 +3,18 @@
 import gc
 from importlib import import_module
 
-from corral.domain import wire
+from corral.domain.wire import Wire
 from corral.sandbox import bundle
 
 for name in (
     *("tests.support.server", "corral.store.postgres", "corral.models.connection", "corral.egress.authority"),
-    *("corral.net.client", "corral.features.mcp.connection", "openai", "alembic.command", "httpcore2", "truststore"),
+    *("corral.net.client", "corral.features.mcp.connection", "openai", "httpcore2", "truststore"),
     *("uvicorn.protocols.http.httptools_impl", "cryptography.hazmat.primitives.serialization.pkcs12"),
 ):
     import_module(name)
-for model in list(wire.descendants()):
+models = [Wire]
+for model in models:
+    models += model.__subclasses__()
     model.model_rebuild()
 bundle.archive()
 gc.freeze()

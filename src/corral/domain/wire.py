@@ -1,6 +1,6 @@
 """The base of every model that crosses the API or comes from a user's file."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -11,12 +11,6 @@ _MOST_PROBLEMS = 3
 class Wire(BaseModel):
     # Building every validator at import would be a fifth of the server's start, and a command needs few of them.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-def descendants(model: type[Wire] = Wire) -> Iterator[type[Wire]]:
-    for child in model.__subclasses__():
-        yield child
-        yield from descendants(child)
 
 
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,6 @@ from corral.domain.messages import Message, Thinking
 from corral.domain.profile import Profile
 from corral.domain.resources.agents import ModelConfig
 from corral.models import embeddings, profiles, truncation
-from corral.models.catalog import catalog
 from corral.models.draft import Draft
 from corral.models.exchange import ModelError, ModelRequest, Progress, Reply
 from corral.models.local.embedder import LocalEmbedder
@@ -53,11 +53,11 @@ class Models:
         route.check(config, self._providers.get(route.provider))
 
     async def warm(self) -> None:
-        """Imports the SDKs that the configured providers need, so that no first request waits for them."""
-        wanted = {*catalog().vendors, *self._settings.providers}
-        usable = [provider for name, provider in self._providers.items() if name in wanted and not provider.problem]
-        for provider in usable:
-            await self._connect(provider)
+        """Imports the SDK of the default model's provider. Another is imported when it is first needed."""
+        with suppress(Invalid):
+            provider = self._providers.get(self._route(self.default_model).provider) if self.default_model else None
+            if provider and not provider.problem:
+                await self._connect(provider)
 
     async def profile(self, model_id: str) -> Profile:
         if (profile := self._profiles.get(model_id)) is None:

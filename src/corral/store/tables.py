@@ -221,7 +221,7 @@ passages = Table(
     _text("call_id", null=True),
     _text("type"),
     _text("text"),
-    # The migration indexes this as `passage_terms`: an FTS5 table on SQLite, and a GIN index on PostgreSQL.
+    # FULL_TEXT_INDEX covers this.
     Column("terms", Text().with_variant(TSVECTOR, "postgresql"), nullable=False),
 )
 
@@ -234,3 +234,15 @@ passage_vectors = Table(
     Column("signs", LargeBinary, nullable=False),
     Column("floats", LargeBinary, nullable=False),
 )
+
+FULL_TEXT_INDEX = {
+    "postgresql": ["CREATE INDEX passage_terms ON passages USING gin (terms) WITH (fastupdate = off)"],
+    "sqlite": [
+        "CREATE VIRTUAL TABLE passage_terms"
+        " USING fts5(terms, content=passages, content_rowid=id, tokenize=ascii, columnsize=0)",
+        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN"
+        " INSERT INTO passage_terms (rowid, terms) VALUES (new.id, new.terms); END",
+        "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
+        " INSERT INTO passage_terms (passage_terms, rowid, terms) VALUES ('delete', old.id, old.terms); END",
+    ],
+}
