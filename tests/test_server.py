@@ -36,7 +36,7 @@ def test_a_clean_restart_lets_a_running_command_finish(corral_on_each_database):
     corral = corral_on_each_database
     session = corral.session()
     session.send(plan(bash("echo ran >> runs; until [ -e go ]; do sleep 0.05; done; cat runs")))
-    (runs,) = wait_for(lambda: list(corral.data.rglob("runs")))
+    (runs,) = wait_for(lambda: corral.written("runs"))
     corral.stop()
     corral.start()
     runs.with_name("go").touch()
@@ -51,7 +51,7 @@ def test_a_full_disk_fails_requests_and_loses_nothing(corral):
 
     session, made = corral.session(), []
     session.send(plan(bash("touch begun; until [ -e go ]; do sleep 0.05; done; echo real")))
-    (begun,) = wait_for(lambda: list(corral.data.rglob("begun")))
+    (begun,) = wait_for(lambda: corral.written("begun"))
     limit_files_to((corral.data / "corral.db-wal").stat().st_size + 300_000)
     with pytest.raises(anthropic.InternalServerError, match="Nothing was changed") as refusal:
         while True:

@@ -89,14 +89,14 @@ def test_an_archived_session_can_only_be_read(api):
 def test_deleting_a_session_ends_its_streams_and_removes_its_files(api):
     session = api.session()
     session.do(bash("touch only-in-this-session"))
-    assert list(api.data.rglob("only-in-this-session"))
+    assert api.written("only-in-this-session")
     with session.api.events.stream(session.id) as stream:
         assert session.api.delete(session.id).id == session.id
         assert kinds(stream) == ["session.deleted"]
     with pytest.raises(anthropic.NotFoundError):
         session.history()
     wait_for(lambda: not api.http.get("/v1/server").json()["busy"])
-    assert not list(api.data.rglob("only-in-this-session"))
+    assert not api.written("only-in-this-session")
 
 
 def test_sessions_page_both_ways_and_filter(api):

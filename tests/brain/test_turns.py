@@ -187,7 +187,7 @@ def test_a_bad_answer_refuses_the_whole_batch(corral):
 def test_an_interrupt_gives_each_parallel_call_exactly_one_result(corral):
     session = corral.session(corral.agent(tools=[TOOLSET, custom_tool("ask")]))
     session.send(plan([bash("echo begun | tee begun; sleep 100"), bash("touch never"), Call("ask")]))
-    wait_for(lambda: list(corral.data.rglob("begun")))
+    wait_for(lambda: corral.written("begun"))
     events = session.turn(INTERRUPT)
     events = events[kinds(events).index("span.model_request_end") + 1 :]
     assert sorted(kinds(events[:3])) == ["agent.tool_result", "agent.tool_result", "user.custom_tool_result"]
@@ -310,7 +310,7 @@ def test_a_system_message_joins_the_conversation_and_leaves_the_prompt_alone(cor
 def test_an_agent_without_tools_starts_no_sandbox(corral):
     corral.session(corral.agent(tools=[])).turn("hello")
     corral.session().turn("hello")
-    assert not list(corral.data.rglob("workspace"))
+    assert not list(corral.data.glob("sandboxes/wrkspc_*/*/workspace"))
     assert corral.model.requests[0].tools == [] and corral.model.requests[1].tools
 
 

@@ -127,7 +127,7 @@ def test_a_fork_shares_the_past_and_nothing_after(corral_on_each_database):
 def test_a_fork_of_a_running_session_starts_idle_before_the_open_step(corral):
     parent = corral.session()
     parent.send(plan(bash("echo one > a"), bash("touch begun; sleep 100")))
-    wait_for(lambda: list(corral.data.rglob("begun")))
+    wait_for(lambda: corral.written("begun"))
     fork = branch(parent, "/fork")
     assert kinds(fork.history())[-1] == "session.status_idle" and len(only(fork.history(), "agent.tool_use")) == 1
     assert said(fork.do(bash("echo; ls /workspace"))[0]).splitlines()[-1] == "a"

@@ -12,4 +12,4 @@ def test_the_joke_is_written_and_told(corral):
     environ = {"CORRAL_URL": corral.url, "CORRAL_API_KEY": corral.key}
     done = subprocess.run([sys.executable, EXAMPLE], env=environ, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "It has grit.\n", "[write]\n")
-    assert [path.read_text() for path in corral.data.rglob("joke.txt")] == ["Grit."]
+    assert [path.read_text() for path in corral.written("joke.txt")] == ["Grit."]

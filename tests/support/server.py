@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import anthropic
 import httpx2
@@ -112,6 +113,10 @@ class Corral:
 
     def log(self):
         return (self.home / "server.log").read_text()
+
+    def written(self, name):
+        """The files of this name in any session's sandbox. Unlike `rglob`, it passes over folders that vanish."""
+        return [Path(folder, name) for folder, _, names in os.walk(self.data / "sandboxes") if name in names]
 
     def crash(self):
         self.process.kill()

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 
 from .loop import Loop
 from .results import Finish, Refusal, Result, failure
@@ -34,8 +35,10 @@ class Worker:
 
     def _exited(self, code: int) -> None:
         os.close(self._sink)
-        while data := os.read(self._pipe, 65536):
-            self._received += data
+        # All that it wrote is in the pipe by now. The pipe's end may not come, as another child can hold it open.
+        with suppress(BlockingIOError):
+            while data := os.read(self._pipe, 65536):
+                self._received += data
         self._loop.close(self._pipe)
         self._loop.cancel(self._time_out)
         if code == 0:
