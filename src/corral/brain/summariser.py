@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Container, Sequence
 from dataclasses import astuple, dataclass, field
 
-from corral.context import summaries, tokens
-from corral.context.budget import hard_limit
+from corral.context import summaries
 from corral.context.handoff import Summary
 from corral.context.units import Unit, text_of
 from corral.domain.errors import NotFound
@@ -16,7 +15,6 @@ from corral.domain.resources.agents import ModelConfig
 from corral.models import ModelError, ModelRequest, Models, Reply, cost
 
 ATTEMPTS = 3
-RECORD_SHARE, LARGEST_RECORD = 0.5, 100_000
 
 
 @dataclass(slots=True)
@@ -48,9 +46,7 @@ class Summariser:
         spent: list[tuple[Profile, Tokens]] = []
         try:
             profile = await self._models.profile(model)
-            room = min(room, profile.max_output_tokens, hard_limit(profile) // 6)
-            asked = tokens.of_text(instructions or "")
-            size = max(200, int(min(hard_limit(profile) * RECORD_SHARE, LARGEST_RECORD)) - asked)
+            room, size = summaries.sizes(profile, room, instructions)
             for record in (records := await asyncio.to_thread(summaries.chunks, units, hidden, size)):
                 reply = await self._ask(profile, summaries.prompt(record, notes, instructions, room), spent)
                 notes = summaries.without_invented_citations(text_of(reply.parts), records)

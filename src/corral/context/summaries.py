@@ -4,10 +4,13 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from corral.context import tokens
+from corral.context.budget import hard_limit
 from corral.context.units import Note, Unit, abridged, text_of
 from corral.domain import json
+from corral.domain.profile import Profile
 
 MOST_CHUNKS = 8
+SMALLEST_RECORD, LARGEST_RECORD = 200, 100_000
 
 SYSTEM = """\
 You write the working notes that an AI agent will rely on once its earlier steps are out of view.
@@ -22,6 +25,13 @@ Where something was corrected, give only what holds now. After a statement, cite
 
 _CITATION = re.compile(r" ?\[?(sevt_[0-9a-f]+)\]?")
 _LONGEST_ITEM, _LONGEST_INPUT = 2000, 200
+
+
+def sizes(profile: Profile, room: int, instructions: str | None = None) -> tuple[int, int]:
+    """The tokens that this model's notes may have, and those of each piece of the record that it is given."""
+    window = hard_limit(profile)
+    record = min(window // 2, LARGEST_RECORD) - tokens.of_text(instructions or "")
+    return min(room, profile.max_output_tokens, window // 6), max(SMALLEST_RECORD, record)
 
 
 def chunks(units: Iterable[Unit], hidden: Container[str], size: int) -> list[str]:

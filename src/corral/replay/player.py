@@ -20,8 +20,6 @@ Find = Callable[[Sequence[Event], Search], Sequence[tuple[str, str]]]
 Summarise = Callable[[str, int], str]
 """Writes notes on a record, within a number of tokens."""
 
-LARGEST_RECORD = 100_000
-
 
 class Player:
     def __init__(self, policy: Policy | None, find: Find, summarise: Summarise = list_names) -> None:
@@ -66,9 +64,7 @@ class Player:
         """The calls that the thread's own model would get as the summary role. None of their input is cached."""
         assert self.transcript.setup
         profile, notes = self.transcript.setup.profile, None
-        window = budget.hard_limit(profile)
-        room = min(int(cut.room * handoff.SUMMARY_SHARE), profile.max_output_tokens, window // 6)
-        size = max(200, min(window // 2, LARGEST_RECORD))
+        room, size = summaries.sizes(profile, int(cut.room * handoff.SUMMARY_SHARE))
         for record in summaries.chunks(cut.units, self.transcript.window.hidden_ids, size):
             asked = tokens.of_text(summaries.SYSTEM + summaries.prompt(record, notes, cut.instructions, room))
             notes = self._summarise(f"{notes}\n{record}" if notes else record, room)
