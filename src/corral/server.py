@@ -98,6 +98,25 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         resources = ResourceMounts(store, blobs, sealer, network, hands)
         pictures, search = Pictures(store), LogSearch(store, models)
         summariser = Summariser(models, settings.roles.summary)
+        points = Points(store, pictures)
+        core = Core(
+            store=store,
+            blobs=blobs,
+            models=models,
+            sealer=sealer,
+            vaults=vaults,
+            network=network,
+            hands=hands,
+            sources=Sources(store, blobs, network),
+            mounts=resources,
+            checkpoints=hands.checkpoints,
+            points=points,
+            branches=Branches(store, points, hands.checkpoints, summariser, models, sealer),
+            pictures=pictures,
+            search=search,
+            keyring=await _keyring(store),
+            busy=lambda: dispatcher.busy,
+        )
 
         core_parts = Feature(
             toolsets=[hands, resources],
@@ -129,22 +148,6 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, toolsets, gates))
         dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
-        points = Points(store, pictures)
-        core = Core(
-            store=store,
-            blobs=blobs,
-            models=models,
-            sealer=sealer,
-            vaults=vaults,
-            sources=Sources(store, blobs, network),
-            mounts=resources,
-            checkpoints=hands.checkpoints,
-            points=points,
-            branches=Branches(store, points, hands.checkpoints, summariser, models, sealer),
-            search=search,
-            keyring=await _keyring(store),
-            busy=lambda: dispatcher.busy,
-        )
         yield core, Api(core, [routes for feature in features for routes in feature.routes])
 
 

@@ -1,12 +1,15 @@
-"""The parts of the server that routes use."""
+"""The parts of the server that routes and features use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from corral.api.auth import Keyring
 from corral.blobs import Blobs
+from corral.brain.pictures import Pictures
+from corral.hands import Hands
 from corral.hands.checkpoints import Checkpoints
 from corral.models import Models
+from corral.net import Network
 from corral.operations.branches import Branches
 from corral.operations.mounts import ResourceMounts
 from corral.operations.points import Points
@@ -23,11 +26,14 @@ class Core:
     models: Models
     sealer: Sealer
     vaults: Vaults
+    network: Network
+    hands: Hands
     sources: Sources
     mounts: ResourceMounts
     checkpoints: Checkpoints
     points: Points
     branches: Branches
+    pictures: Pictures
     search: LogSearch
     keyring: Keyring
     busy: Callable[[], bool]

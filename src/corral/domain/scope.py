@@ -18,3 +18,5 @@ class Scope:
     agent: SessionAgent
     environment: Environment
     vault_ids: tuple[str, ...] = ()
+    parent_id: str | None = None
+    """The thread that this one works for. Its `agent` is then its own, and not the session's."""
