@@ -81,7 +81,7 @@ class Session:
         return "running" if self.is_running else str(self.record["status"])
 
     def refreshed(self) -> "Session":
-        return Session(self.client, self.client.get(self.path, WITH_EXTENSIONS))
+        return fetch(self.client, self.id)
 
     def renamed(self, name: str) -> "Session":
         self.client.post(self.path, {"metadata": {_NAME: name}})
@@ -143,11 +143,12 @@ class Session:
         raise CorralError(f"Session {self.handle} was interrupted, but is still at work.")
 
 
-def create(
-    client: Client, *, agent: JsonObject, environment_id: str, vault_ids: list[str], name: str | None, task: str
-) -> Session:
-    fields = {"agent": agent, "environment_id": environment_id, "title": title(task)}
-    return Session(client, client.post(_PATH, fields | {"metadata": labels(name), "vault_ids": vault_ids}))
+def create(client: Client, fields: JsonObject) -> Session:
+    return fetch(client, client.post(_PATH, fields)["id"])
+
+
+def fetch(client: Client, session_id: str) -> Session:
+    return Session(client, client.get(f"{_PATH}/{session_id}", WITH_EXTENSIONS))
 
 
 def labels(name: str | None) -> JsonObject:

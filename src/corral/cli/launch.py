@@ -1,0 +1,131 @@
+"""Starting or continuing a session, by the flags that `run`, the conversation and `acp` share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from corral.cli import agents, files, local_model, network, secrets, sessions
+from corral.cli.client import Client
+from corral.cli.connection import connect
+from corral.cli.failure import Usage
+from corral.cli.sessions import Session
+from corral.domain.json import JsonObject
+
+Model = Annotated[
+    str | None, typer.Option("--model", "-m", metavar="MODEL", help="A model id, `ollama/NAME` or `local`.")
+]
+Agent = Annotated[
+    str | None,
+    typer.Option("--agent", metavar="NAME", help="The file .corral/agents/NAME.md, or an agent on the server."),
+]
+Latest = Annotated[
+    bool, typer.Option("--continue", "-c", help="Continue the latest session started in this directory.")
+]
+Resume = Annotated[
+    str | None, typer.Option("--resume", "-r", metavar="SESSION", help="Continue a session, by name or id prefix.")
+]
+Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name the session.")]
+Directory = Annotated[
+    Path | None, typer.Option("--directory", "-C", metavar="DIR", help="Give the agent a copy of this directory.")
+]
+Files = Annotated[
+    list[Path] | None, typer.Option("--file", metavar="PATH", help="A file for the agent to read. Repeatable.")
+]
+Allow = Annotated[
+    list[str] | None, typer.Option("--allow", metavar="HOST", help="A host that it may reach. Repeatable.")
+]
+Secrets = Annotated[
+    list[str] | None, typer.Option("--secret", metavar="NAME", help="A stored secret that it may use. Repeatable.")
+]
+Memory = Annotated[
+    list[str] | None, typer.Option("--memory", metavar="NAME", help="A memory store that it may use. Repeatable.")
+]
+Budget = Annotated[
+    float | None, typer.Option("--budget", metavar="USD", help="Stop when the session has spent this much.")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """Each field takes the value of the option type of its name."""
+
+    model: str | None = None
+    agent: str | None = None
+    latest: bool = False
+    resume: str | None = None
+    name: str | None = None
+    directory: Path | None = None
+    files: Sequence[Path] | None = None
+    allow: Sequence[str] | None = None
+    secrets: Sequence[str] | None = None
+    memory: Sequence[str] | None = None
+    budget: float | None = None
+
+    @property
+    def continues(self) -> bool:
+        return self.latest or self.resume is not None
+
+    def check(self) -> None:
+        """Finds the mistakes that show without a server."""
+        if self.latest and self.resume is not None:
+            raise Usage("Give -c or -r, not both.")
+        files.check(self.files or (), None, detach=False)
+        network.checked(self.allow)
+
+    def session(self, task: str = "") -> Session:
+        """A session that is ready for its next message, which the caller sends. A new one is titled by `task`."""
+        self.check()
+        definition = None if self.continues else agents.definition(self.agent)
+        client = connect(starts_work=True)
+        if self.continues:
+            session = self._continued(sessions.find(client, self.resume))
+        else:
+            session = sessions.create(client, self.fields(client, definition, task))
+        files.mount(session, self.files or ())
+        return session
+
+    def fields(self, client: Client, definition: agents.Definition | None, task: str) -> JsonObject:
+        """What a new session is created with. This makes its environment."""
+        granted, hosts = self._access(client)
+        if self.name is not None:
+            sessions.check_name(client, self.name)
+        stored = (
+            agents.publish(client, definition, self.model) if definition else agents.on_server(client, self.agent or "")
+        )
+        model = self.model or stored["model"]["id"]
+        local_model.prepare(model)
+        return {
+            "agent": agents.reference(stored, model),
+            "environment_id": network.new_environment(client, hosts),
+            "vault_ids": [secret.vault_id for secret in granted],
+            "title": sessions.title(task),
+            "metadata": sessions.labels(self.name),
+        }
+
+    def _access(self, client: Client) -> tuple[list[secrets.Secret], list[str]]:
+        granted = [secrets.find(client, name) for name in dict.fromkeys(self.secrets or ())]
+        hosts = [*network.checked(self.allow), *(host for secret in granted for host in secret.hosts)]
+        return granted, list(dict.fromkeys(hosts))
+
+    def _continued(self, session: Session) -> Session:
+        handle, own_agent = session.handle, session.record["agent"]
+        if self.model not in (None, session.model) and session.is_running:
+            raise Usage(
+                f"Session {handle} is running on {session.model}. Leave out -m, or `corral stop {handle}` first."
+            )
+        if self.agent not in (None, own_agent["name"], own_agent["id"]):
+            raise Usage(
+                f"Session {handle} keeps the agent that it started with, {own_agent['name']}. Leave out --agent."
+            )
+        granted, hosts = self._access(session.client)
+        secrets.require_held(session, granted)
+        model, new_name = self.model or session.model, None if self.name == session.name else self.name
+        if new_name is not None:
+            sessions.check_name(session.client, new_name)
+        local_model.prepare(model)
+        network.allow(session, hosts)
+        session = session.running_on(model)
+        return session.renamed(new_name) if new_name else session
