@@ -11,6 +11,7 @@ from corral.cli import agents, files, local_model, network, secrets, sessions
 from corral.cli.client import Client
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
+from corral.cli.secrets import Secret
 from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 
@@ -105,7 +106,7 @@ class Launch:
             "metadata": sessions.labels(self.name),
         }
 
-    def _access(self, client: Client) -> tuple[list[secrets.Secret], list[str]]:
+    def _access(self, client: Client) -> tuple[list[Secret], list[str]]:
         granted = [secrets.find(client, name) for name in dict.fromkeys(self.secrets or ())]
         hosts = [*network.checked(self.allow), *(host for secret in granted for host in secret.hosts)]
         return granted, list(dict.fromkeys(hosts))
