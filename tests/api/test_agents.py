@@ -81,7 +81,7 @@ def test_lists_page_and_filter(api):
         ),
         ({"tools": [{**TOOLSET, "default_config": {"permission_policy": {"type": "auto"}}}]}, "not support the auto"),
         ({"execution_identity": {"type": "aws_role", "role_arn": "arn"}}, "not support aws_role"),
-        ({"skills": [{"type": "anthropic", "skill_id": "xlsx"}]}, "not support skills"),
+        ({"skills": [{"type": "anthropic", "skill_id": "xlsx"}] * 2}, "already has a skill named 'xlsx'"),
         ({"multiagent": {"type": "multiagent_20261001"}}, "not support multiagent"),
     ],
 )

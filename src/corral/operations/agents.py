@@ -28,6 +28,7 @@ from corral.domain.resources.tools import (
     WebFetchConfig,
     require_distinct,
 )
+from corral.operations import skills
 from corral.store import Tx, records
 from corral.store.paging import Listing, Slice
 
@@ -35,6 +36,7 @@ A = TypeVar("A", bound=AgentDefinition)
 
 
 def create(tx: Tx, params: AgentCreate) -> Agent:
+    skills.require_existing(tx, params.skills or ())
     now = clock.to_datetime(clock.now())
     blank = Agent(
         id=new_id("agent"),
@@ -68,6 +70,7 @@ def update(tx: Tx, agent_id: str, params: AgentUpdate) -> Agent:
         raise Invalid(f"Agent {agent_id} is archived, so it cannot be changed.")
     if params.version not in (None, agent.version):
         raise Conflict(f"version: the agent is at version {agent.version}, not {params.version}. Read it again.")
+    skills.require_existing(tx, params.skills or ())
     new = changed(agent, params).model_copy(update={"metadata": patched(agent.metadata, params.metadata)})
     if new == agent:
         return agent
@@ -101,8 +104,6 @@ def _keeping_effort(new: ModelConfig, old: ModelConfig) -> ModelConfig:
 def _check(agent: AgentDefinition) -> None:
     if isinstance(agent.execution_identity, AwsRole):
         raise Unsupported("aws_role identities")
-    if agent.skills:
-        raise Unsupported("skills")
     if agent.context and agent.context.policy:
         check_policy(agent.context.policy)
     if agent.multiagent:

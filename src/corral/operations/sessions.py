@@ -13,7 +13,7 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentChoice, AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
-from corral.operations import agents, cleanup, resources, send, vaults
+from corral.operations import agents, cleanup, resources, send, skills, vaults
 from corral.store import Tx, append, inbox, log, records, sessions, threads
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
@@ -52,6 +52,7 @@ def chosen_agent(tx: Tx, models: Models, choice: AgentChoice) -> SessionAgent:
     if isinstance(choice, AgentWithOverrides):
         agent = agents.changed(agent, choice)
     models.check(agent.model)
+    skills.require_usable(tx, agent.skills, agent.toolset)
     return agent
 
 

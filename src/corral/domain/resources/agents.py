@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints
 
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Description, Metadata, MetadataPatch, Name, Record, Version
+from corral.domain.resources.skills import SkillRefs
 from corral.domain.resources.tools import AgentTool, AgentToolset, McpServer, shorthand
 from corral.domain.wire import Wire
 
@@ -62,7 +63,7 @@ class AgentDefinition(Wire):
     system: System | None = None
     tools: Tools = Field(default_factory=list)
     mcp_servers: McpServers = Field(default_factory=list)
-    skills: list[JsonObject] = Field(default_factory=list)
+    skills: SkillRefs = Field(default_factory=list)
     multiagent: JsonObject | None = None
     execution_identity: Identity = ServiceAccount()
     context: ContextConfig | None = Field(default=None, exclude_if=lambda config: config is None)
@@ -125,7 +126,7 @@ class AgentChanges(Wire):
 
 class AgentOverrides(AgentChanges):
     system: System | None = None
-    skills: list[JsonObject] | None = None
+    skills: SkillRefs | None = None
 
 
 class _AgentParams(AgentOverrides):
