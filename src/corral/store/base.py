@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from corral.store.hub import Hub
-from corral.store.tx import Tx
+from corral.store.tx import Observer, Tx
 
 T = TypeVar("T")
 
@@ -15,6 +15,7 @@ class Store(ABC):
 
     def __init__(self) -> None:
         self.hub = Hub()
+        self.observers: list[Observer] = []
 
     @abstractmethod
     async def write(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
@@ -27,6 +28,15 @@ class Store(ABC):
     @abstractmethod
     async def close(self) -> None:
         """Finishes the writes that have begun."""
+
+    def _observed(self, tx: Tx, fn: Callable[[Tx], T]) -> T:
+        """Runs `fn`, and then the observers, which also see what each other signals."""
+        result, seen = fn(tx), 0
+        while fresh := tx.signals[seen:]:
+            seen += len(fresh)
+            for observer in self.observers:
+                observer(tx, fresh)
+        return result
 
     def _announce(self, tx: Tx) -> None:
         for topic, message in tx.signals:

@@ -1,6 +1,7 @@
 """The jobs table is both outbox and timer: a row is written with its cause, and removed when its work is done."""
 
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,11 @@ def schedule(tx: Tx, kind: str, key: str, payload: JsonObject | None = None, *, 
     tx.signal(TOPIC, job)
 
 
+def cancel(tx: Tx, kind: str, key: str) -> None:
+    """A run that has begun goes on, so a job must check that it is still wanted."""
+    tx.run(delete(jobs).where(owned(jobs, "kind", "key")), the_kind=kind, the_key=key)
+
+
 def finish(tx: Tx, job: DueJob) -> None:
     _on(tx, job, _FINISH)
 
@@ -51,6 +57,11 @@ def survey(tx: Tx) -> tuple[list[DueJob], int | None]:
     rows = tx.run(select(jobs).where(jobs.c.due_at <= now).order_by(jobs.c.due_at))
     due = [DueJob(r.workspace_id, r.kind, r.key, json.loads(r.payload), r.due_at, r.token, r.failures) for r in rows]
     return due, tx.run(select(func.min(jobs.c.due_at)).where(jobs.c.due_at > now)).scalar()
+
+
+def exist(tx: Tx, kinds: Collection[str]) -> bool:
+    """In any workspace, due or not."""
+    return tx.run(select(jobs.c.kind).where(jobs.c.kind.in_(kinds)).limit(1)).first() is not None
 
 
 def _on(tx: Tx, job: DueJob, statement: Executable, **parameters: int) -> CursorResult[Any]:

@@ -69,7 +69,7 @@ class PostgresStore(Store):
     async def _write(self, workspace_id: str, fn: Callable[[Tx], T], attempt: int = 1) -> T:
         def run(connection: Connection) -> tuple[Tx, T]:
             tx = Tx(connection, workspace_id)
-            return tx, fn(tx)
+            return tx, self._observed(tx, fn)
 
         try:
             with _translating():

@@ -1,7 +1,8 @@
 """Plain resources. They share one table, and one way of being found, listed and archived."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 from sqlalchemy import bindparam, delete, select
 
@@ -14,6 +15,8 @@ from corral.store.tx import Tx, owned
 
 R = TypeVar("R", bound=Record)
 
+TOPIC = "records"
+
 _ONE = owned(records, "kind", "id")
 _GET = select(records.c.body).where(_ONE)
 _LOCK = _GET.with_for_update()
@@ -25,18 +28,31 @@ _UNDER = (
 )
 
 
-def put(tx: Tx, record: R) -> R:
-    tx.upsert(
-        records,
-        kind=record.kind,
-        id=record.key,
-        parent_id=record.parent_id,
-        created_at=clock.to_micros(record.listed_at),
-        archived_at=record.archived_at and clock.to_micros(record.archived_at),
-        name=json.text(getattr(record, "name", None)),
-        metadata=searchable(getattr(record, "metadata", {})),
-        body=record.model_dump_json(),
-    )
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What the topic's listeners and the store's observers get."""
+
+    verb: str
+    record: Record
+
+
+def put(tx: Tx, record: R, *, verb: str = "updated") -> R:
+    """`verb` names the change to a record that exists already."""
+    row = {
+        "kind": record.kind,
+        "id": record.key,
+        "parent_id": record.parent_id,
+        "created_at": clock.to_micros(record.listed_at),
+        "archived_at": record.archived_at and clock.to_micros(record.archived_at),
+        "name": json.text(getattr(record, "name", None)),
+        "metadata": searchable(getattr(record, "metadata", {})),
+        "body": record.model_dump_json(),
+    }
+    if tx.insert_new(records, **row):
+        verb = "created"
+    else:
+        tx.upsert(records, **row)
+    tx.signal(TOPIC, Change(verb, record))
     return record
 
 
@@ -59,11 +75,18 @@ def archive(tx: Tx, kind: type[R], key: str) -> R:
     if record.archived_at:
         return record
     now = clock.to_datetime(clock.now())
-    return put(tx, record.model_copy(update={"archived_at": now, "updated_at": now}))
+    return put(tx, record.model_copy(update={"archived_at": now, "updated_at": now}), verb="archived")
 
 
 def remove(tx: Tx, record: Record) -> None:
     tx.run(delete(records).where(_ONE), the_kind=record.kind, the_id=record.key)
+    tx.signal(TOPIC, Change("deleted", record))
+
+
+def state(tx: Tx, kind: str, key: str) -> Literal["missing", "archived", "active"]:
+    """For a caller that does not have the record's class, as when it is another feature's."""
+    row = tx.run(select(records.c.archived_at).where(_ONE), the_kind=kind, the_id=key).first()
+    return "missing" if row is None else "archived" if row.archived_at else "active"
 
 
 def under(tx: Tx, kind: type[R], parent_ids: Sequence[str]) -> list[R]:

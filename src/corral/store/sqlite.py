@@ -135,7 +135,7 @@ class SqliteStore(Store):
                 for write in group:
                     driver.execute("SAVEPOINT one")
                     try:
-                        write.result = write.fn(write.tx)
+                        write.result = self._observed(write.tx, write.fn)
                     except Exception as error:
                         if not driver.in_transaction:  # A full disk can undo the whole group.
                             raise

@@ -1,12 +1,18 @@
 """A transaction, and the one place where statements are confined to a workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Insert, Table, and_, bindparam
 from sqlalchemy.dialects import postgresql, sqlite
+
+from corral.domain.errors import CorralError
+
+Signal = tuple[str, object]
+"""A topic and a message."""
 
 ANY_WORKSPACE = ""
 """Matches no row, so a transaction opened with it sees only what it asks for without `owned`."""
@@ -23,7 +29,7 @@ class Tx:
 
     connection: Connection
     workspace_id: str
-    signals: list[tuple[str, object]] = field(default_factory=list)
+    signals: list[Signal] = field(default_factory=list)
 
     def run(self, statement: Executable, **parameters: Any) -> CursorResult[Any]:
         return self.connection.execute(statement, {"the_workspace_id": self.workspace_id, **parameters})
@@ -43,6 +49,28 @@ class Tx:
     def signal(self, topic: str, message: object = None) -> None:
         """Tells the topic's listeners, once this transaction has committed."""
         self.signals.append((topic, message))
+
+    @contextmanager
+    def attempt(self, *, keep: bool = True) -> Iterator[None]:
+        """Undoes the block if it raises a `CorralError`, so that the transaction can go on. Without `keep`, always."""
+        signals = len(self.signals)
+        self.connection.exec_driver_sql("SAVEPOINT attempt")
+        try:
+            yield
+        except CorralError:
+            self._end_attempt(signals, undo=True)
+            raise
+        self._end_attempt(signals, undo=not keep)
+
+    def _end_attempt(self, signals: int, *, undo: bool) -> None:
+        if undo:
+            self.connection.exec_driver_sql("ROLLBACK TO SAVEPOINT attempt")
+            del self.signals[signals:]
+        self.connection.exec_driver_sql("RELEASE SAVEPOINT attempt")
+
+
+Observer = Callable[[Tx, Sequence[Signal]], None]
+"""Sees a transaction's signals before it commits, and may add to it. Every write waits for it, so it must be quick."""
 
 
 @cache

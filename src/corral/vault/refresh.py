@@ -15,7 +15,7 @@ from corral.domain.errors import Unavailable
 from corral.domain.ids import new_id
 from corral.domain.resources.vaults import Credential, McpOAuth, Refresh
 from corral.net import Network
-from corral.store import Store, Tx, records
+from corral.store import Store, Tx, notices, records
 from corral.vault import credentials, oauth
 from corral.vault.credentials import Attempt, Failure, Opened
 from corral.vault.sealing import Sealer
@@ -91,6 +91,8 @@ class Refresher:
         if isinstance(result, Failure):
             if held and current and same_grant:
                 changes["attempt"] = Attempt(holder=held.holder, until=_in(PAUSE_AFTER_FAILURE_SECONDS), failure=result)
+                ids = {"vault_credential_id": credential.id, "vault_id": credential.vault_id}
+                notices.post(tx, "vault_credential.refresh_failed", credential.id, **ids)
         elif same_grant:
             changes |= {"refresh_token": result.refresh_token or secret.refresh_token, "attempt": None}
             if current:
