@@ -89,7 +89,7 @@ class Offer:
     prompt: str = ""
     """What the model should know about these tools. It joins the system prompt."""
     events: Sequence[Event] = ()
-    """Notices to log, such as a server that could not be reached. Each must be offered only once."""
+    """Notices to log, such as a server that could not be reached. Only a note with a key may be offered again."""
 
 
 class Toolset(Protocol):

@@ -54,7 +54,7 @@ class Calls:
     async def _tool(self, call: OpenCall) -> Tool:
         name = call.use.private.tool
         if name not in self._toolbox.tools and (setup := self._picture.transcript.setup):
-            await self._toolbox.refresh(setup.profile, self._picture.state)
+            await self._toolbox.refresh(setup.profile, self._picture)
         if name not in self._toolbox.tools:
             raise Invalid(f"The tool {name} is no longer available.")
         return self._toolbox.tools[name]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from corral.brain.state import State
+from corral.brain.pictures import Picture
 from corral.context import tokens
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
@@ -22,20 +22,27 @@ _LANE = "find_tools"
 _WORD = re.compile(r"[A-Z]?[a-z]+|[^\W_]+?(?=[A-Z][a-z]|[\W_]|$)")
 
 
-def deferred(tools: Sequence[Tool], state: State) -> list[Tool]:
+def deferred(tools: Sequence[Tool], picture: Picture) -> list[Tool]:
     """The tools to show. Those that have been found come last, in the order in which each was first found."""
     waiting = {tool.spec.name: tool for tool in tools if tool.deferrable}
     if not waiting or sum(tokens.of_tool(tool.spec) for tool in tools) <= MOST_SCHEMA_TOKENS:
         return list(tools)
-    found = _loaded({waiting[name]: search for name, search in state.memos.get(_LANE, {}).items() if name in waiting})
-    return [*(tool for tool in tools if not tool.deferrable), FindTools([t.spec for t in waiting.values()]), *found]
+    clocks, called = picture.transcript.clocks, picture.transcript.ledger.tools_used
+    # A collection breaks the cached prefix anyway, so that is when unused tools go, but for the very newest.
+    found = {
+        waiting[name]: step
+        for name, step in picture.state.memos.get(_LANE, {}).items()
+        if name in waiting and (step >= clocks.collected or called.get(name, 0) > clocks.collected_before)
+    }
+    finder = FindTools([tool.spec for tool in waiting.values()], clocks.now + 1)
+    return [*(tool for tool in tools if not tool.deferrable), finder, *_loaded(found)]
 
 
 def _loaded(found: dict[Tool, int]) -> list[Tool]:
-    """Takes the number of the search that last found each. Old finds give way, or they would fill the view for good."""
+    """Takes the number of the step that last found each. Old finds give way, or they would fill the view for good."""
     size, newest = sum(tokens.of_tool(tool.spec) for tool in found), max(found.values(), default=0)
-    for tool, search in sorted(found.items(), key=lambda item: item[1]):
-        if size > MOST_SCHEMA_TOKENS and search < newest:
+    for tool, step in sorted(found.items(), key=lambda item: item[1]):
+        if size > MOST_SCHEMA_TOKENS and step < newest:
             size -= tokens.of_tool(tool.spec)
             del found[tool]
     return list(found)
@@ -44,8 +51,8 @@ def _loaded(found: dict[Tool, int]) -> list[Tool]:
 class FindTools(Tool):
     conduct = Conduct(recovery=Recovery.REPEATABLE, lane=_LANE)
 
-    def __init__(self, specs: Sequence[ToolSpec]) -> None:
-        self._specs = specs
+    def __init__(self, specs: Sequence[ToolSpec], step: int) -> None:
+        self._specs, self._step = specs, step
         servers = Counter(spec.name.partition("__")[0] for spec in specs)
         sources = ", ".join(f"{count} from {server}" for server, count in servers.items())
         description = f"Finds and loads more tools ({sources}). Say what you need to do, or give a tool's name."
@@ -63,8 +70,7 @@ class FindTools(Tool):
             return Outcome.text(f"No tool matches. Try other words, or one of these names: {names}")
         lines = [f"{spec.name}: {tokens.head(spec.description, 40)}" for spec in found]
         text = "\n".join(["You can now call these tools:", *lines])
-        search = max(call.memo.values(), default=0) + 1
-        return Outcome([TextBlock(text=text)], memo={spec.name: search for spec in found})
+        return Outcome([TextBlock(text=text)], memo={spec.name: self._step for spec in found})
 
     def _best(self, query: str) -> list[ToolSpec]:
         """A word counts for more the fewer tools have it, and double in a name."""

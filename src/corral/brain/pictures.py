@@ -15,6 +15,7 @@ import corral
 from corral.brain.state import State, fold
 from corral.context import Transcript
 from corral.domain.errors import Unavailable
+from corral.domain.json import JsonObject
 from corral.domain.scope import Scope
 from corral.store import Store, Tx, log, sessions, snapshots, threads
 from corral.store.lineage import stretches
@@ -73,6 +74,10 @@ class Pictures:
     def current(self, scope: Scope) -> Transcript:
         """For a tool to read while its brain runs it."""
         return self._lent[scope.thread_id].transcript
+
+    def memo(self, scope: Scope, lane: str) -> JsonObject:
+        """What `Call.memo` would be for a call in this lane."""
+        return self._lent[scope.thread_id].state.memos.get(lane, {})
 
     async def at(self, workspace_id: str, session_id: str, seq: int | None = None) -> Picture:
         """The primary thread as it was just after this event, or as it is now."""

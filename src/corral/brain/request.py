@@ -69,8 +69,9 @@ class Requests:
     async def _ask(self, request_id: str, draft: Draft) -> list[Event]:
         scope, transcript = self._scope, self._picture.transcript
         profile = await self._parts.models.profile(scope.agent.model.id)
-        setup = await self._toolbox.refresh(profile, self._picture.state)
-        first = self._toolbox.take_notices() + ([] if setup == transcript.setup else [ContextConfigured(setup=setup)])
+        setup = await self._toolbox.refresh(profile, self._picture)
+        notices = transcript.lasting.news(self._toolbox.take_notices())
+        first = notices + ([] if setup == transcript.setup else [ContextConfigured(setup=setup)])
         if first:
             return first
         view = project(transcript, await policy_named(setup.policy))

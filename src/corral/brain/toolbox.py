@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from corral.brain.deferral import deferred
-from corral.brain.state import State
+from corral.brain.pictures import Picture
 from corral.context.budget import working_budget
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.events import Event
@@ -39,7 +39,7 @@ class Toolbox:
         self._notices: list[Event] = []
         self.tools: dict[str, Tool] = {}
 
-    async def refresh(self, profile: Profile, state: State) -> Setup:
+    async def refresh(self, profile: Profile, picture: Picture) -> Setup:
         offers = [await toolset.offer(self._scope, profile) for toolset in self._toolsets]
         tools: dict[str, Tool] = {}
         for tool in (*self._custom, *(tool for offer in offers for tool in offer.tools)):
@@ -47,7 +47,7 @@ class Toolbox:
         agent = self._scope.agent
         shown = list(tools.values())
         if "find_tools" in agent.context_tools and "find_tools" not in tools:
-            shown = deferred(shown, state)
+            shown = deferred(shown, picture)
         self.tools = tools | {tool.spec.name: tool for tool in shown}
         self._notices += (event for offer in offers for event in offer.events)
         return Setup.model_construct(

@@ -1,6 +1,7 @@
 """Turns a policy's wish into a cut that is sure to fit, and that keeps what must be kept."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from corral.context import budget, handoff, tokens
 from corral.context.needs import Cut, Halt
@@ -10,6 +11,7 @@ from corral.domain.collection import ContextPlan
 
 FULLEST_AFTER_A_CUT = 0.9
 MESSAGES_SHARE, MOST_FOR_MESSAGES = 0.2, 20_000
+LASTING_SHARE = 0.6
 REPLACEMENT_SHARE, SMALLEST_REPLACEMENT, LARGEST_REPLACEMENT = 0.15, 120, 8000
 
 
@@ -26,22 +28,28 @@ def cut(transcript: Transcript, plan: ContextPlan, reason: str) -> Cut | Halt:
     wanted = int(min(max(limit * REPLACEMENT_SHARE, SMALLEST_REPLACEMENT), LARGEST_REPLACEMENT))
     recap = handoff.recap(transcript.goal)
     always = transcript.fixed_tokens + (tokens.of_text(recap.text) + handoff.FRAMING if recap else 0)
-    for end, kept in _choices(transcript, plan.keep_steps, min(limit * MESSAGES_SHARE, MOST_FOR_MESSAGES)):
+    lasting = _lasting(transcript, (limit - always) * LASTING_SHARE)
+    for end, kept in _choices(transcript, plan.keep_steps, min(limit * MESSAGES_SHARE, MOST_FOR_MESSAGES), lasting):
         staying = [unit for unit in window.units[:end] if unit.id in kept or unit.id in transcript.pins]
         later = [unit for unit in window.units[end:] if getattr(unit, "kind", None) not in ("recap", "retrieved")]
-        room = int(limit * FULLEST_AFTER_A_CUT) - always - window.size_of([*staying, *later])
+        room = int(limit * FULLEST_AFTER_A_CUT) - always - window.size_of(later)
+        room -= sum(_lasting_size(transcript, unit) if unit in lasting else window.sizes[unit.id] for unit in staying)
         if end and room >= (wanted if any(isinstance(unit, Step) for unit in later) else SMALLEST_REPLACEMENT):
-            gone = [unit for unit in window.units[:end] if unit.id not in transcript.pins]
+            untouched = {*transcript.pins, *(note.id for note in lasting if note.id in kept)}
+            gone = [unit for unit in window.units[:end] if unit.id not in untouched]
             how = plan.summarise, plan.digest, plan.retrieve
             return Cut(window.units[end - 1].id, gone, kept, min(wanted, room), reason, *how)
     return Halt("compaction_limit_reached_error", _what_does_not_fit(transcript))
 
 
-def _choices(transcript: Transcript, keep_steps: int, allowance: float) -> Iterator[tuple[int, list[str]]]:
+def _choices(
+    transcript: Transcript, keep_steps: int, allowance: float, lasting: Sequence[Note]
+) -> Iterator[tuple[int, list[str]]]:
     """Where to cut and which messages to keep, from the most generous choice to the least."""
     units = transcript.window.units
     positions = [index for index, unit in enumerate(units) if isinstance(unit, Step)]
-    essential, optional = _messages(transcript, allowance)
+    task, optional = _messages(transcript, allowance)
+    essential = [*lasting, *task]
 
     def among(notes: Sequence[Note], end: int) -> list[str]:
         before = {unit.id for unit in units[:end]}
@@ -53,7 +61,7 @@ def _choices(transcript: Transcript, keep_steps: int, allowance: float) -> Itera
         if count == 1:  # The model has not seen the newest results, so older messages give way before they do.
             yield positions[-1], among(essential, positions[-1])
         count = count * 2 // 3
-    for notes in ([*essential, *optional], essential, essential[-1:]):
+    for notes in ([*essential, *optional], essential, task, task[-1:]):
         yield len(units), among(notes, len(units))
 
 
@@ -70,6 +78,19 @@ def _messages(transcript: Transcript, allowance: float) -> tuple[list[Note], lis
             optional.append(note)
             allowance -= window.sizes[note.id]
     return essential, optional
+
+
+def _lasting(transcript: Transcript, allowance: float) -> list[Note]:
+    """Where not all of them fit, the largest give way."""
+    notes = [unit for unit in transcript.window.units if isinstance(unit, Note) and transcript.lasting.is_current(unit)]
+    notes.sort(key=lambda note: _lasting_size(transcript, note))
+    totals = accumulate(_lasting_size(transcript, note) for note in notes)
+    return [note for note, total in zip(notes, totals, strict=True) if total <= allowance]
+
+
+def _lasting_size(transcript: Transcript, note: Unit) -> int:
+    """One that repeats a result takes no room now, but will after the cut."""
+    return tokens.of_messages(note.messages(transcript.window.hidden_ids))
 
 
 def _what_does_not_fit(transcript: Transcript) -> str:

@@ -39,6 +39,8 @@ def compaction(transcript: Transcript, cut: Cut, summary: Summary, changed_files
     sections = {"Summary": [abridged(written, cut.room * SUMMARY_SHARE)] if written else []}
     lost = [unit for unit in cut.units if isinstance(unit, Note) and unit.kind == "message" and unit.id not in cut.kept]
     sections["Messages from the user that did not fit"] = [f"- {note.id}" for note in reversed(lost)]
+    notes = [unit for unit in cut.units if isinstance(unit, Note) and transcript.lasting.is_current(unit)]
+    sections["Instructions that did not fit, and still apply"] = [f"- {note.key} [{note.id}]" for note in notes]
     if cut.digest or summary.fault:
         sections |= digest(transcript.ledger, changed_files, transcript.window.hidden_ids)
     if summary.fault:

@@ -23,6 +23,11 @@ _NOTES: dict[NoteKind, tuple[str, str]] = {
     "recap": ("harness", "the goal state, repeated against drift"),
     "retrieved": ("harness", "found in the log"),
     "loop_warning": ("harness", "the same call kept failing"),
+    "guide": ("workspace", "the guide to its folder"),
+    "skills": ("workspace", "the skills found there"),
+    "skill": ("skill", "in use"),
+    "source": ("order", "a source of the work order"),
+    "memory": ("memory", "news of a memory store"),
 }
 _FORMS = {"whole": "a result", "capped": "cut on entry, for its size", "masked": "masked, to free room"}
 
@@ -91,10 +96,12 @@ def _parts(transcript: Transcript) -> Iterator[Part]:
     for unit in window.units:
         if isinstance(unit, Step):
             yield from _step(unit, window.hidden_ids, stale)
-        elif unit.id not in window.hidden_ids and (text := _shown(unit.content)):
+        elif (size := window.sizes[unit.id]) and (text := _shown(unit.content)):
             origin, reason = _NOTES[unit.kind]
-            size = window.sizes[unit.id]
-            yield Part(kind=unit.kind, event_id=unit.id, tokens=size, origin=origin, reason=reason, text=text)
+            reason += "; superseded" * transcript.lasting.is_replaced(unit)
+            yield Part(
+                kind=unit.kind, event_id=unit.id, name=unit.key, tokens=size, origin=origin, reason=reason, text=text
+            )
 
 
 def _step(step: Step, hidden: Collection[str], stale: Collection[str]) -> Iterator[Part]:

@@ -30,12 +30,13 @@ class Ledger:
     commands: dict[str, Fact] = field(default_factory=dict)
     failures: dict[str, Fact] = field(default_factory=dict)
     """A call leaves this list when the same call succeeds."""
-    tools_used: set[str] = field(default_factory=set)
+    tools_used: dict[str, int] = field(default_factory=dict)
+    """The number of the step that last called each."""
 
-    def enter(self, step: Step) -> None:
+    def enter(self, step: Step, number: int) -> None:
         for exchange in step.exchanges:
             call, ids = exchange.call, (exchange.call_id, exchange.result_id)
-            self.tools_used.add(call.name)
+            self.tools_used[call.name] = number
             label = describe(call)
             if call.name == "bash":
                 _newest(self.commands, label, Fact(*ids, label + " (failed)" * exchange.is_error), MOST_COMMANDS)

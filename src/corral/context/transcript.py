@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from corral.context import budget, tokens
 from corral.context.assembly import OpenStep
+from corral.context.lasting import Lasting
 from corral.context.ledger import Ledger, Repeats, absolute, path_of
 from corral.context.tokens import Calibration
 from corral.context.units import Note, NoteKind, Step, Unit, content_of
@@ -41,6 +42,13 @@ class Clocks:
     goal_touched: int = 0
     recapped: int = 0
     compacted: int = 0
+    collected: int = 0
+    collected_before: int = 0
+
+    def note_collection(self) -> None:
+        """Masking and then cutting, with no step between, are one collection."""
+        if self.collected < self.now:
+            self.collected_before, self.collected = self.collected, self.now
 
 
 @dataclass
@@ -49,6 +57,7 @@ class Transcript:
     window: Window = field(default_factory=Window)
     pins: dict[str, Pinned] = field(default_factory=dict)
     exclusions: dict[str, Excluded] = field(default_factory=dict)
+    lasting: Lasting = field(default_factory=Lasting)
     goal: GoalState | None = None
     goal_event_id: str | None = None
     changed_sources: set[str] = field(default_factory=set)
@@ -124,16 +133,19 @@ class Transcript:
     def _add(self, note: Note) -> None:
         if self.open_step and self.open_step.calls:
             self.held.append(note)
+        elif note.key:
+            self.window.introduce(note)
         else:
             self.window.add(note)
 
     def _append(self, event: Appended) -> None:
-        self._say(event, event.kind, event.text)
+        self._add(Note(event.id, event.kind, (Text(event.text),), event.key, event.repeats))
+        self.lasting.enter(event)
         if event.kind == "recap":
             self.clocks.recapped = self.clocks.now
         elif event.kind == "retrieved":
             self.retrieval_due = False
-        else:
+        elif event.kind == "loop_warning":
             self.repeats.warned = True
 
     def _extend(self, open_step: OpenStep, event: Event) -> None:
@@ -164,7 +176,7 @@ class Transcript:
     def _enter(self, step: Step) -> None:
         self.window.add(step)
         self.clocks.now += 1
-        self.ledger.enter(step)
+        self.ledger.enter(step, self.clocks.now)
         self.repeats.enter(step)
         for exchange in step.exchanges:
             if self.goal and not exchange.is_error and (path := path_of(exchange.call)) in self.cited_paths():
@@ -218,6 +230,8 @@ class Transcript:
         """These go only when the prefix is being broken anyway."""
         stale = {note.id for kind in ("recap", "retrieved") for note in self.window.notes(kind)[: -keep or None]}
         self.window.drop(lambda unit: unit.id in stale, "recaps and search hits that were replaced", cause.id)
+        self.window.drop(self.lasting.is_replaced, "notes that have a newer version", cause.id)
+        self.clocks.note_collection()
 
     def _compact(self, event: Compacted) -> None:
         window = self.window
@@ -239,7 +253,7 @@ class Transcript:
         self.window.drop(lambda unit: unit.id not in self.pins and unit not in task, "cleared", event.id)
         self.goal, self.goal_event_id, self.changed_sources, self.summary = None, None, set(), None
         self.ledger, self.repeats, self.retrieves, self.retrieval_due = Ledger(), Repeats(), False, False
-        self.clocks = Clocks(*[self.clocks.now] * 4)
+        self.lasting, self.clocks = Lasting(), Clocks(*[self.clocks.now] * 6)
 
     def _drop_branch(self, event: BranchDropped) -> None:
         """Only the model's own steps go. What the user said meanwhile stays."""

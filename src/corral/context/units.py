@@ -6,12 +6,11 @@ from typing import Literal
 
 from corral.context import tokens
 from corral.domain.blocks import BlobSource, Block, DocumentBlock, SearchResultBlock, TextBlock, TextSource
+from corral.domain.events.context import AppendedKind
 from corral.domain.messages import Media, Message, Text, Thinking, ToolCall, ToolResult
 
 Content = tuple[Text | Media, ...]
-NoteKind = Literal[
-    "message", "system", "briefing", "pin", "summary", "lesson", "notice", "recap", "retrieved", "loop_warning"
-]
+NoteKind = Literal["message", "system", "briefing", "pin", "summary", "lesson", "notice", AppendedKind]
 
 _EXCERPT_TOKENS = 150
 _POINTER_TOKENS = 50
@@ -25,9 +24,13 @@ class Note:
     id: str
     kind: NoteKind
     content: Content
+    key: str | None = None
+    repeats: tuple[str, ...] = ()
 
     def messages(self, hidden: Container[str]) -> Sequence[Message]:
-        return () if self.id in hidden else (Message("system" if self.kind == "system" else "user", self.content),)
+        if any(event_id in hidden for event_id in (self.id, *self.repeats)):
+            return ()
+        return (Message("system" if self.kind == "system" else "user", self.content),)
 
 
 @dataclass(frozen=True, slots=True)

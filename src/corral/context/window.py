@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from corral.context import tokens
 from corral.context.units import Note, NoteKind, Step, Unit
@@ -38,6 +39,14 @@ class Window:
         self.units.append(unit)
         self._draw(unit)
 
+    def introduce(self, note: Note) -> None:
+        """Before the first step there is no cached prefix to keep, so the note can go ahead of the task."""
+        if self.steps() or self.notes("summary"):
+            self.add(note)
+        else:
+            self.units.insert(sum(1 for _ in takewhile(lambda unit: getattr(unit, "key", None), self.units)), note)
+            self.redraw()
+
     def drop(self, goes: Callable[[Unit], bool], reason: str, decided_by: str) -> list[Unit]:
         if gone := [unit for unit in self.units if goes(unit)]:
             omission = Omission(gone[0].id, gone[-1].id, len(gone), self.size_of(gone), reason, decided_by)
@@ -54,6 +63,7 @@ class Window:
         self.size = 0
         self.largest_message = 0
         self.unweighed: set[str] = set()
+        self.whole_results: set[str] = set()
         for unit in self.units:
             self._draw(unit)
 
@@ -74,6 +84,10 @@ class Window:
 
     def _draw(self, unit: Unit) -> None:
         messages = unit.messages(self.hidden_ids)
+        if isinstance(unit, Step):
+            self.whole_results.update(each.result_id for each in unit.exchanges if each.form == "whole")
+        elif not self.whole_results.isdisjoint(unit.repeats):
+            messages = ()
         self.messages += messages
         documents = list(tokens.documents_in(messages))
         self.unweighed.update(digest for digest in documents if digest not in self.weights)

@@ -59,7 +59,7 @@ def _undecided(events: Iterable[Event], setup: dict[str, object]) -> Iterator[Ev
                 asked[event.id] = event
             case Compacted(request_id=str(request_id)) if request_id in asked:
                 yield asked[request_id]  # Here, and not where it was asked for, is the boundary between steps.
-            case Masked() | Compacted() | ThreadCompacted() | Appended():
+            case Masked() | Compacted() | ThreadCompacted() | Appended(key=None):
                 pass
             case _:
                 yield event

@@ -79,12 +79,22 @@ class StateUpdated(Event):
     state: GoalState
 
 
+AppendedKind = Literal["recap", "retrieved", "loop_warning", "guide", "skills", "skill", "source", "memory"]
+
+
 class Appended(Event):
     """Text that the harness adds to the end of the view, where it leaves the cached prefix alone."""
 
     type: Literal["corral.context_appended"] = "corral.context_appended"
-    kind: Literal["recap", "retrieved", "loop_warning"]
+    kind: AppendedKind
     text: str
+    key: str | None = None
+    """With a key it lasts through compactions. An earlier note with that key leaves at the next collection.
+
+    A toolset may offer such a note before every request: it is logged only if it is news to the thread.
+    """
+    repeats: tuple[str, ...] = ()
+    """A call and its result that show the same text. The note shows only once that result is cut, masked or gone."""
 
 
 class BranchDropped(Event):

@@ -61,6 +61,12 @@ class Keeper:
     def is_written(self) -> bool:
         return self._writers > 0
 
+    @property
+    def known(self) -> Snapshot | None:
+        """The last checkpoint's files, if they are in memory."""
+        manifest = self._latest.manifest if self._latest else None
+        return self._snapshot if self._lineage and self._snapshot.digest == manifest else None
+
     def take_news(self) -> list[str]:
         """What the model has yet to hear of lost files."""
         news, self._news = self._news, []

@@ -79,6 +79,10 @@ class Checkpoints:
             await self.save(workspace_id, session_id)
         return await self._node.store.read(workspace_id, lambda tx: checkpoints.latest(tx, session_id))
 
+    def known(self, workspace_id: str, session_id: str) -> Snapshot | None:
+        """The files as they were last saved, if that can be told without a query."""
+        return self._keeper(workspace_id, session_id).known
+
     async def first(self, workspace_id: str, session_id: str) -> Checkpoint | None:
         """What the session started with."""
         return await self._node.store.read(workspace_id, lambda tx: checkpoints.latest(tx, session_id, 1))
