@@ -1,24 +1,29 @@
-"""A session's files and repositories, as records under the session."""
+"""A session's files, repositories and memory stores, as records under the session."""
 
+import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from pydantic import SecretStr
 
 from corral.domain import clock
-from corral.domain.errors import Invalid, NotFound, Unsupported
+from corral.domain.errors import Invalid, NotFound
 from corral.domain.ids import new_id
 from corral.domain.resources.files import FileDeleted
+from corral.domain.resources.memories import MemoryStore
 from corral.domain.resources.session_resources import (
+    MEMORY,
     MOST_FILES,
+    MOST_MEMORY_STORES,
     MOST_REPOSITORIES,
     UPLOADS,
     WORKSPACE,
     FileCopy,
     FileParams,
     MemoryStoreParams,
+    MemoryStoreResource,
     Repository,
     RepositoryParams,
     ResourceDeleted,
@@ -32,6 +37,13 @@ from corral.vault import Sealer
 
 SYNC_UPLOADS = "sync_uploads"
 
+_LONGEST_SLUG = 250  # Leaves room for a number within a file name's 255 bytes.
+_LIMITS = (
+    (FileCopy, MOST_FILES, "files"),
+    (Repository, MOST_REPOSITORIES, "repositories"),
+    (MemoryStoreResource, MOST_MEMORY_STORES, "memory stores"),
+)
+
 
 def of(tx: Tx, session_id: str) -> list[SessionResource]:
     return records.under(tx, SessionResource, [session_id])
@@ -44,6 +56,10 @@ def of_each(tx: Tx, session_ids: Sequence[str]) -> dict[str, list[SessionResourc
     return found
 
 
+def memory_stores(tx: Tx, session_id: str) -> list[MemoryStoreResource]:
+    return [each.content for each in of(tx, session_id) if isinstance(each.content, MemoryStoreResource)]
+
+
 def get(tx: Tx, session_id: str, resource_id: str) -> SessionResource:
     resource = records.get(tx, SessionResource, resource_id)
     if resource.session_id != session_id:
@@ -53,11 +69,11 @@ def get(tx: Tx, session_id: str, resource_id: str) -> SessionResource:
 
 def attach(tx: Tx, sealer: Sealer, session_id: str, wanted: Sequence[ResourceParams]) -> None:
     """Gives a new session its resources."""
-    attached = []
+    attached: list[SessionResource] = []
     for params in wanted:
         if isinstance(params, MemoryStoreParams):
-            raise Unsupported("memory stores")
-        if isinstance(params, FileParams):
+            attached.append(_memory_store(tx, session_id, params, attached))
+        elif isinstance(params, FileParams):
             attached.append(_file(tx, session_id, params))
         else:
             attached.append(_repository(tx, sealer, session_id, params))
@@ -78,7 +94,7 @@ def rotate(tx: Tx, sealer: Sealer, session_id: str, resource_id: str, token: Sec
     lock_unarchived(tx, session_id)
     resource = get(tx, session_id, resource_id)
     if not isinstance(resource.content, Repository):
-        raise Invalid(f"authorization_token: {resource_id} is a file, and only a repository has a token")
+        raise Invalid(f"authorization_token: {resource_id} is not a repository, and only a repository has a token")
     sealer.keep(tx, resource.id, token.get_secret_value().encode())
     return records.put(tx, resource.model_copy(update={"updated_at": clock.to_datetime(clock.now())}))
 
@@ -154,7 +170,30 @@ def _repository(tx: Tx, sealer: Sealer, session_id: str, params: RepositoryParam
     return resource
 
 
-def _put(tx: Tx, session_id: str, path: PurePosixPath, content: FileCopy | Repository) -> SessionResource:
+def _memory_store(
+    tx: Tx, session_id: str, params: MemoryStoreParams, others: Sequence[SessionResource]
+) -> SessionResource:
+    store = records.get(tx, MemoryStore, params.memory_store_id)
+    if store.archived_at:
+        raise Invalid(f"{store.id} is archived, so no new session can use it.")
+    if any(other.name == store.id for other in others):
+        raise Invalid(f"resources: {store.id} is listed twice")
+    slug = re.sub(r"[^a-z0-9]+", "-", store.name.lower())[:_LONGEST_SLUG]
+    slug = "store" if slug == "-" else slug
+    paths = (MEMORY / (slug if number == 1 else f"{slug}-{number}") for number in count(1))
+    path = next(path for path in paths if all(other.mount_path != str(path) for other in others))
+    content = MemoryStoreResource(
+        memory_store_id=store.id,
+        mount_path=str(path),
+        access=params.access or "read_write",
+        name=store.name,
+        description=store.description,
+        instructions=params.instructions,
+    )
+    return _put(tx, session_id, path, content)
+
+
+def _put(tx: Tx, session_id: str, path: PurePosixPath, content: FileCopy | Repository | MemoryStoreResource) -> SessionResource:
     now = clock.to_datetime(clock.now())
     resource = SessionResource(
         id=new_id("sesrsc"),
@@ -176,7 +215,7 @@ def _remove(tx: Tx, resource: SessionResource) -> None:
 
 
 def _check(resources: Sequence[SessionResource]) -> None:
-    for kind, most, name in ((FileCopy, MOST_FILES, "files"), (Repository, MOST_REPOSITORIES, "repositories")):
+    for kind, most, name in _LIMITS:
         if sum(isinstance(resource.content, kind) for resource in resources) > most:
             raise Invalid(f"resources: a session can have at most {most} {name}")
     # In this order, a path comes directly before the first of those that lie inside it.

@@ -1,4 +1,4 @@
-"""The files and repositories that a session is given."""
+"""The files, repositories and memory stores that a session is given."""
 
 import re
 from datetime import datetime
@@ -13,7 +13,8 @@ from corral.domain.wire import Wire
 
 UPLOADS = PurePosixPath("/mnt/session/uploads")
 WORKSPACE = PurePosixPath("/workspace")
-MOST_FILES, MOST_REPOSITORIES = 500, 50
+MEMORY = PurePosixPath("/mnt/memory")
+MOST_FILES, MOST_REPOSITORIES, MOST_MEMORY_STORES = 500, 50, 8
 
 _REPOSITORY_URL = re.compile(r"https://[a-z0-9][a-z0-9.-]*(:\d{1,5})?(/(?!\.\.?(/|$))([\w.~+@-]|%20)+)+/?", re.A | re.I)
 _NOT_IN_A_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|^[-/]|[/.]$|\.lock(/|$)")
@@ -51,6 +52,7 @@ def _token(token: SecretStr) -> SecretStr:
 
 _MountPath = Annotated[str, StringConstraints(min_length=1, max_length=1024), AfterValidator(_mount_path)]
 _Token = Annotated[SecretStr, AfterValidator(_token)]
+Access = Literal["read_write", "read_only"]
 
 
 class Branch(Wire):
@@ -83,8 +85,8 @@ class RepositoryParams(Wire):
 class MemoryStoreParams(Wire):
     type: Literal["memory_store"]
     memory_store_id: Id
-    access: Literal["read_write", "read_only"] | None = None
-    instructions: str | None = None
+    access: Access | None = None
+    instructions: Annotated[str, StringConstraints(max_length=4096)] | None = None
 
 
 ResourceParams = Annotated[FileParams | RepositoryParams | MemoryStoreParams, Field(discriminator="type")]
@@ -112,7 +114,19 @@ class RepositoryResource(_Resource):
     checkout: Checkout | None
 
 
-Resource = Annotated[FileResource | RepositoryResource, Field(discriminator="type")]
+class MemoryStoreResource(Wire):
+    """The name and the description are as they were when the session was created."""
+
+    type: Literal["memory_store"] = "memory_store"
+    memory_store_id: str
+    mount_path: str
+    access: Access
+    name: str
+    description: str
+    instructions: str | None
+
+
+Resource = Annotated[FileResource | RepositoryResource | MemoryStoreResource, Field(discriminator="type")]
 
 
 class ResourceDeleted(Wire):
@@ -135,6 +149,14 @@ class Repository(Wire):
     checkout: Checkout | None
 
 
+class MemoryReceipt(Wire):
+    """What became of the last batch of edits that a session sent to a store. With it, none is applied twice."""
+
+    batch_id: str
+    refusals: dict[str, str]
+    conflicts: dict[str, str]
+
+
 class SessionResource(Record):
     """A resource as it is stored."""
 
@@ -142,13 +164,21 @@ class SessionResource(Record):
 
     session_id: str
     mount_path: str
-    content: FileCopy | Repository
+    content: FileCopy | Repository | MemoryStoreResource
+    receipt: MemoryReceipt | None = None
 
     @property
     def parent_id(self) -> str:
         return self.session_id
 
-    def shown(self) -> FileResource | RepositoryResource:
+    @property
+    def name(self) -> str | None:
+        """What the records table finds it by."""
+        return self.content.memory_store_id if isinstance(self.content, MemoryStoreResource) else None
+
+    def shown(self) -> FileResource | RepositoryResource | MemoryStoreResource:
+        if isinstance(self.content, MemoryStoreResource):
+            return self.content
         common = self.model_dump(include=set(_Resource.model_fields))
         if isinstance(self.content, FileCopy):
             return FileResource(**common, file_id=self.content.file_id)

@@ -15,7 +15,7 @@ def briefing(resources: Sequence[SessionResource], uploads: PurePosixPath) -> st
     for resource in resources:
         if isinstance(resource.content, FileCopy):
             files.append(_file(uploads / PurePosixPath(resource.mount_path).relative_to(UPLOADS), resource.content))
-        else:
+        elif isinstance(resource.content, Repository):
             repositories.append(_repository(resource.mount_path, resource.content))
     if len(files) > _MOST_NAMED:
         files[_MOST_NAMED:] = [f"- and {len(files) - _MOST_NAMED} more in {uploads}"]
