@@ -93,7 +93,7 @@ def write(tx: Tx, store_id: str, path: str, content: str, actor: Actor | None) -
 
 def update(tx: Tx, store_id: str, memory_id: str, params: MemoryUpdate, actor: Actor | None) -> Memory:
     lock_unarchived(tx, store_id)
-    old = _expected(get(tx, store_id, memory_id), params.precondition and params.precondition.content_sha256)
+    old = _expected(get(tx, store_id, memory_id), params.precondition.content_sha256 if params.precondition else None)
     path = old.path if params.path is None else params.path
     return _put(tx, store_id, old, path, (old.content or "") if params.content is None else params.content, actor)
 

@@ -193,7 +193,9 @@ def _memory_store(
     return _put(tx, session_id, path, content)
 
 
-def _put(tx: Tx, session_id: str, path: PurePosixPath, content: FileCopy | Repository | MemoryStoreResource) -> SessionResource:
+def _put(
+    tx: Tx, session_id: str, path: PurePosixPath, content: FileCopy | Repository | MemoryStoreResource
+) -> SessionResource:
     now = clock.to_datetime(clock.now())
     resource = SessionResource(
         id=new_id("sesrsc"),
