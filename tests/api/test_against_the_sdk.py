@@ -16,6 +16,7 @@ from corral.domain.resources import (
     agents,
     environments,
     files,
+    memories,
     session_params,
     session_resources,
     sessions,
@@ -26,7 +27,7 @@ from corral.domain.resources import (
 NOT_BUILT_ROUTES = ("/v1/environments/{}/work",)
 NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_message_", "session.thread_created")
 NOT_BUILT_EVENTS += ("session.thread_status_terminated", "user.define_outcome", "user.tool_result", "event_")
-NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "memory_store", "advisor", "inline"}
+NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "advisor", "inline"}
 TRANSPORT = {"betas", "workspace_id"}
 
 
@@ -102,6 +103,12 @@ def gaps(theirs, ours, path):
         (beta.sessions.ResourceAddParams, session_resources.FileParams, set()),
         (beta.sessions.ResourceUpdateParams, session_resources.TokenRotation, {".session_id"}),
         (beta.sessions.BetaManagedAgentsDeleteSessionResource, session_resources.ResourceDeleted, set()),
+        (beta.MemoryStoreCreateParams, memories.MemoryStoreCreate, set()),
+        (beta.MemoryStoreUpdateParams, memories.MemoryStoreUpdate, set()),
+        (beta.BetaManagedAgentsMemoryStore, memories.MemoryStore, set()),
+        (beta.memory_stores.MemoryCreateParams, memories.MemoryCreate, {".view"}),
+        (beta.memory_stores.MemoryUpdateParams, memories.MemoryUpdate, {".view", ".memory_store_id"}),
+        (beta.memory_stores.BetaManagedAgentsMemory, memories.Memory, set()),
         (beta.BetaFileMetadata, files.FileMetadata, set()),
         (beta.BetaDeletedFile, files.FileDeleted, set()),
     ],

@@ -58,7 +58,6 @@ def test_a_bad_resource_is_refused_and_leaves_no_session(api):
         ([repository(authorization_token="hunter2\r\nx: y")], "printable ASCII"),
         ([repository(checkout={"type": "branch", "name": "--upload-pack=x"})], "Git allows"),
         ([repository(checkout={"type": "commit", "sha": "main"})], "sha"),
-        ([{"type": "memory_store", "memory_store_id": "memstore_1"}], "not support memory stores"),
     ]:
         with pytest.raises(anthropic.BadRequestError, match=cause) as refusal:
             api.session(agent, environment, resources=resources)

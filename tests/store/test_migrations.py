@@ -44,7 +44,7 @@ def test_head_names_the_newest_revision():
 async def test_data_survives_reopening(store, tmp_path, database_url):
     key = await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, "team"))
     again = await open_store(tmp_path, database_url)
-    assert await again.read(ANY_WORKSPACE, lambda tx: keys.workspace_of(tx, keys.digest(key)))
+    assert await again.read(ANY_WORKSPACE, lambda tx: keys.find(tx, keys.digest(key)))
     await again.close()
 
 

@@ -41,6 +41,7 @@ class Repeatable:
 class Caller:
     core: Core
     workspace_id: str
+    key_id: str
     repeatable: Repeatable | None
     extensions: bool
     """Whether the request has `?include=corral`."""

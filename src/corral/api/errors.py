@@ -5,6 +5,7 @@ from typing import Literal
 import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -19,6 +20,8 @@ class ErrorDetails(Wire):
 
 
 class ErrorBody(Wire):
+    model_config = ConfigDict(extra="allow")
+
     type: str
     message: str
     details: ErrorDetails | None = None
@@ -39,7 +42,7 @@ async def _respond(request: Request, raised: Exception) -> Response:
     error, request_id = _as_ours(request, raised), request.state.request_id
     details = ErrorDetails(error_code=error.code) if error.code else None
     body = ErrorResponse(
-        error=ErrorBody(type=error.kind, message=error.message, details=details), request_id=request_id
+        error=ErrorBody(type=error.kind, message=error.message, details=details, **error.fields), request_id=request_id
     )
     if error.status >= 500:
         logger.error("request failed", request=request_id, reason=error.message)

@@ -39,12 +39,13 @@ class Route(APIRoute):
 
         async def admit(request: Request) -> Response:
             core: Core = request.app.state.core
-            request.state.workspace_id = workspace_id = await core.keyring.workspace(request.headers)
+            key = await core.keyring.identify(request.headers)
+            request.state.workspace_id = key.workspace_id
             if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
                 raise Invalid("The URL has a NUL character.")
             extensions = "corral" in request.query_params.getlist("include")
             if self.reads_its_own_body:
-                request.state.caller = Caller(core, workspace_id, None, extensions)
+                request.state.caller = Caller(core, key.workspace_id, key.id, None, extensions)
                 return await handle(request)
             body = await _body(request) if request.method == "POST" else b""
             parsed = json.parse(body) if body else None
@@ -52,7 +53,7 @@ class Route(APIRoute):
                 raise Invalid("The body must be a JSON object.")
             if parsed and self.body_field is None:
                 raise Invalid(f"{next(iter(parsed))[:80]}: unknown field")
-            request.state.caller = Caller(core, workspace_id, Repeatable.of(request, body), extensions)
+            request.state.caller = Caller(core, key.workspace_id, key.id, Repeatable.of(request, body), extensions)
             return await handle(_JsonRequest(request, body, parsed))
 
         return admit

@@ -11,6 +11,8 @@ class CorralError(Exception):
         super().__init__(message)
         self.message = message
         self.code = code
+        self.fields: dict[str, str] = {}
+        """What the API's error has beside its type and message."""
 
 
 class Invalid(CorralError):

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
@@ -12,6 +12,12 @@ from corral.store.tables import api_keys, workspaces
 from corral.store.tx import Tx, owned
 
 DEFAULT_WORKSPACE = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    id: str
+    workspace_id: str
 
 
 def digest(key: str) -> str:
@@ -36,5 +42,6 @@ def exist(tx: Tx) -> bool:
     return tx.run(select(api_keys.c.id).where(owned(api_keys)).limit(1)).first() is not None
 
 
-def workspace_of(tx: Tx, key_digest: str) -> str | None:
-    return tx.run(select(api_keys.c.workspace_id).where(api_keys.c.digest == key_digest)).scalar()
+def find(tx: Tx, key_digest: str) -> Key | None:
+    row = tx.run(select(api_keys.c.id, api_keys.c.workspace_id).where(api_keys.c.digest == key_digest)).first()
+    return Key(row.id, row.workspace_id) if row else None

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Select, bindparam, delete, select
 
 from corral.domain import clock, json
 from corral.domain.errors import NotFound
@@ -103,6 +103,12 @@ def page(tx: Tx, kind: type[R], listing: Listing, *, parent_id: str | None = "",
     if name is not None:
         conditions.append(records.c.name == json.text(name))
     return by_age(tx, records, listing, *conditions).map(lambda row: kind.model_validate_json(row.body))
+
+
+def parents_of(kind: type[Record], name: str) -> Select[Any]:
+    """A subquery: the ids of the parents that have a record of this name."""
+    named = records.c.kind == kind.kind, records.c.name == json.text(name)
+    return select(records.c.parent_id).where(owned(records), *named)
 
 
 def _one(kind: type[R], key: str, body: str | None) -> R:

@@ -9,9 +9,10 @@ from sqlalchemy import Row, delete, select, update
 from corral.domain import clock
 from corral.domain.errors import NotFound
 from corral.domain.ids import new_id
+from corral.domain.resources.session_resources import SessionResource
 from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
-from corral.store import passages, threads
+from corral.store import passages, records, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
 from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
@@ -43,6 +44,7 @@ class Filter:
     agent_version: int | None = None
     statuses: Sequence[Status] = ()
     id_prefix: str | None = None
+    memory_store_id: str | None = None
 
 
 def create(tx: Tx, setup: SessionSetup) -> SessionRow:
@@ -101,6 +103,8 @@ def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:
         conditions.append(sessions.c.status.in_(only.statuses))
     if only.id_prefix:
         conditions.append(sessions.c.id.startswith(only.id_prefix, autoescape=True))
+    if only.memory_store_id:
+        conditions.append(sessions.c.id.in_(records.parents_of(SessionResource, only.memory_store_id)))
     return by_age(tx, sessions, listing, *conditions).map(_parsed)
 
 

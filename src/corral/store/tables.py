@@ -175,6 +175,36 @@ checkpoints = _owned(
     _text("blobs"),
 )
 
+memories = _owned(
+    "memories",
+    ("store_id", "id"),
+    _text("store_id"),
+    _text("id"),
+    _text("path"),
+    _text("version_id"),
+    _number("created_at"),
+    Index("memories_by_path", "workspace_id", "store_id", "path", unique=True),
+)
+
+memory_versions = _owned(
+    "memory_versions",
+    ("store_id", "id"),
+    _text("store_id"),
+    _text("id"),
+    _text("memory_id"),
+    _text("operation"),
+    _number("created_at"),
+    _text("created_by", null=True),
+    _number("redacted_at", null=True),
+    _text("redacted_by", null=True),
+    _text("path", null=True),
+    _text("sha256", null=True),
+    _number("size", null=True),
+    Column("content", LargeBinary, nullable=True),
+    Index("memory_versions_by_age", "workspace_id", "store_id", "created_at", "id"),
+    Index("memory_versions_by_memory", "workspace_id", "store_id", "memory_id", "created_at"),
+)
+
 blob_references = _owned(
     "blob_references",
     ("owner_id", "digest"),

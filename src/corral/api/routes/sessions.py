@@ -49,9 +49,9 @@ async def create_session(who: Who, params: SessionCreate) -> Response:
 
 @routes.get("", response_model=TwoWayPage[Session])
 async def list_sessions(who: Who, query: Annotated[SessionQuery, Query()]) -> Response:
-    if query.deployment_id or query.memory_store_id:
-        raise Unsupported("deployments" if query.deployment_id else "memory stores")
-    only = rows.Filter(query.agent_id, query.agent_version, query.statuses, query.id_prefix)
+    if query.deployment_id:
+        raise Unsupported("deployments")
+    only = rows.Filter(query.agent_id, query.agent_version, query.statuses, query.id_prefix, query.memory_store_id)
 
     def page(tx: Tx) -> TwoWayPage[Session]:
         found = rows.page(tx, query.listing(query.order), only)

@@ -99,6 +99,14 @@ def upgrade() -> None:
     _owned(
         "checkpoints", "session_id number", number="number covers", text="session_id id kind manifest? inexact blobs"
     )
+    _owned("memories", "store_id id", number="created_at", text="store_id id path version_id")
+    _owned(
+        "memory_versions",
+        "store_id id",
+        number="created_at redacted_at? size?",
+        text="store_id id memory_id operation created_by? redacted_by? path? sha256?",
+        bytes="content?",
+    )
     _owned("blob_references", "owner_id digest", text="owner_id digest")
     _owned("secrets", "owner_id", text="owner_id", bytes="sealed")
     _owned("idempotency", "key_digest", number="expires_at", text="key_digest", bytes="response?")
@@ -110,6 +118,10 @@ def upgrade() -> None:
     op.create_index("sessions_by_environment", "sessions", ["workspace_id", "environment_id"])
     op.create_index("events_by_id", "events", ["session_id", "id"], unique=True)
     op.create_index("jobs_by_due_time", "jobs", ["due_at"])
+    op.create_index("memories_by_path", "memories", ["workspace_id", "store_id", "path"], unique=True)
+    of_a_store = ["workspace_id", "store_id"]
+    op.create_index("memory_versions_by_age", "memory_versions", [*of_a_store, "created_at", "id"])
+    op.create_index("memory_versions_by_memory", "memory_versions", [*of_a_store, "memory_id", "created_at"])
     op.create_index("blob_references_by_digest", "blob_references", ["workspace_id", "digest"])
     op.create_index("idempotency_by_expiry", "idempotency", ["workspace_id", "expires_at"])
     _search_tables()
