@@ -149,3 +149,5 @@ class Job:
 
     kind: str
     run: Callable[[DueJob], Awaitable[None]]
+    appointment: bool = False
+    """Whether a server that exits when idle stays for a row of this kind, however far off it is due."""

@@ -116,6 +116,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             search=search,
             keyring=await _keyring(store),
             busy=lambda: dispatcher.busy,
+            has_appointments=lambda: dispatcher.has_appointments(),
         )
 
         core_parts = Feature(
@@ -140,6 +141,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         for feature in features:
             mounts += feature.mounts
             grants += feature.grants
+            store.observers += feature.observers
             if feature.close:
                 stack.push_async_callback(feature.close)
         await hands.start()
@@ -172,6 +174,6 @@ async def _stop_when_idle(listener: Listener, api: Api, core: Core, seconds: flo
     last_work = time.monotonic()
     while min(api.quiet_seconds, time.monotonic() - last_work) < seconds:
         await asyncio.sleep(min(1, seconds / 4))
-        if core.busy():
+        if core.busy() or await core.has_appointments():
             last_work = time.monotonic()
     listener.stop()

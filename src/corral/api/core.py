@@ -1,6 +1,6 @@
 """The parts of the server that routes and features use."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from corral.api.auth import Keyring
@@ -37,3 +37,4 @@ class Core:
     search: LogSearch
     keyring: Keyring
     busy: Callable[[], bool]
+    has_appointments: Callable[[], Awaitable[bool]]

@@ -33,6 +33,13 @@ class Dispatcher:
     def busy(self) -> bool:
         return bool(self._tasks)
 
+    async def has_appointments(self) -> bool:
+        kinds = [job.kind for job in self._kinds.values() if job.appointment]
+        try:
+            return await self._store.read(ANY_WORKSPACE, partial(jobs.exist, kinds=kinds))
+        except Unavailable:
+            return True
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         polling = asyncio.create_task(self._poll())

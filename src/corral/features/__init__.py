@@ -7,6 +7,7 @@ from fastapi import APIRouter
 
 from corral.hands import GrantSource
 from corral.ports import Gate, Job, Mount, Toolset
+from corral.store.tx import Observer
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,4 +18,5 @@ class Feature:
     grants: Sequence[GrantSource] = ()
     gates: Sequence[Gate] = ()
     jobs: Sequence[Job] = ()
+    observers: Sequence[Observer] = ()
     close: Callable[[], Awaitable[None]] | None = None

@@ -124,7 +124,8 @@ class Branches:
             require_unarchived(environment)
         agent = chosen_agent(tx, self.models, params.agent) if params.agent else source.setup.agent
         changes = {"agent": agent, "title": params.title or source.setup.title, "metadata": params.metadata}
-        session = sessions.create(tx, source.setup.model_copy(update=changes | {"environment_id": environment.id}))
+        changes |= {"environment_id": environment.id, "deployment_id": None}
+        session = sessions.create(tx, source.setup.model_copy(update=changes))
         if copied_before:
             copy_log(tx, source, session, copied_before)
         resources.copy(tx, self.sealer, source.id, session.id)

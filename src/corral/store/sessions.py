@@ -45,6 +45,7 @@ class Filter:
     statuses: Sequence[Status] = ()
     id_prefix: str | None = None
     memory_store_id: str | None = None
+    deployment_id: str | None = None
 
 
 def create(tx: Tx, setup: SessionSetup) -> SessionRow:
@@ -99,6 +100,8 @@ def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:
         conditions.append(sessions.c.agent_id == only.agent_id)
         if only.agent_version is not None:
             conditions.append(sessions.c.agent_version == only.agent_version)
+    if only.deployment_id is not None:
+        conditions.append(sessions.c.deployment_id == only.deployment_id)
     if only.statuses:
         conditions.append(sessions.c.status.in_(only.statuses))
     if only.id_prefix:
@@ -120,6 +123,7 @@ def _setup_columns(setup: SessionSetup) -> dict[str, Any]:
         "agent_id": setup.agent.id,
         "agent_version": setup.agent.version,
         "environment_id": setup.environment_id,
+        "deployment_id": setup.deployment_id,
         "metadata": searchable(setup.metadata),
     }
 

@@ -73,6 +73,7 @@ sessions = _owned(
     _text("agent_id"),
     _number("agent_version"),
     _text("environment_id"),
+    _text("deployment_id", null=True),
     _text("metadata"),
     _text("setup"),
     _text("status"),
@@ -84,6 +85,7 @@ sessions = _owned(
     Index("sessions_by_age", "workspace_id", "created_at", "id"),
     Index("sessions_by_agent", "workspace_id", "agent_id", "created_at", "id"),
     Index("sessions_by_environment", "workspace_id", "environment_id"),
+    Index("sessions_by_deployment", "workspace_id", "deployment_id", "created_at", "id"),
 )
 
 threads = _owned(

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -8,7 +9,6 @@ from corral.api import rendering
 from corral.api.caller import Caller, Who
 from corral.api.queries import ResourceQuery
 from corral.api.routing import router
-from corral.domain.errors import Unsupported
 from corral.domain.resources.common import TwoWayPage, Version
 from corral.domain.resources.session_params import SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import Session, SessionDeleted, Status
@@ -49,9 +49,7 @@ async def create_session(who: Who, params: SessionCreate) -> Response:
 
 @routes.get("", response_model=TwoWayPage[Session])
 async def list_sessions(who: Who, query: Annotated[SessionQuery, Query()]) -> Response:
-    if query.deployment_id:
-        raise Unsupported("deployments")
-    only = rows.Filter(query.agent_id, query.agent_version, query.statuses, query.id_prefix, query.memory_store_id)
+    only = rows.Filter(**{field.name: getattr(query, field.name) for field in fields(rows.Filter)})
 
     def page(tx: Tx) -> TwoWayPage[Session]:
         found = rows.page(tx, query.listing(query.order), only)

@@ -76,7 +76,7 @@ def upgrade() -> None:
         "sessions",
         "id",
         number="agent_version last_seq created_at updated_at archived_at?",
-        text="id primary_thread_id agent_id environment_id status standing metadata setup",
+        text="id primary_thread_id agent_id environment_id deployment_id? status standing metadata setup",
     )
     _owned(
         "threads",
@@ -116,6 +116,7 @@ def upgrade() -> None:
     op.create_index("sessions_by_age", "sessions", ["workspace_id", "created_at", "id"])
     op.create_index("sessions_by_agent", "sessions", ["workspace_id", "agent_id", "created_at", "id"])
     op.create_index("sessions_by_environment", "sessions", ["workspace_id", "environment_id"])
+    op.create_index("sessions_by_deployment", "sessions", ["workspace_id", "deployment_id", "created_at", "id"])
     op.create_index("events_by_id", "events", ["session_id", "id"], unique=True)
     op.create_index("jobs_by_due_time", "jobs", ["due_at"])
     op.create_index("memories_by_path", "memories", ["workspace_id", "store_id", "path"], unique=True)
