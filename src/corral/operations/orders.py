@@ -1,0 +1,160 @@
+"""Putting a session under a work order, and reading from its log how far the order has got."""
+
+import math
+from dataclasses import dataclass, field
+
+from corral.domain import clock, json
+from corral.domain.blocks import TextBlock
+from corral.domain.errors import Invalid
+from corral.domain.events.context import Pinned
+from corral.domain.events.inputs import UserMessage
+from corral.domain.ids import new_id
+from corral.domain.resources.orders import Checked, Ended, Ending, Halted, Order, Prepared, Spend, Status, StoredOrder
+from corral.domain.resources.sessions import Budget, Money, RequiresAction
+from corral.operations import send
+from corral.operations.order_tools import equipped
+from corral.store import Tx, lineage, log, records, sessions, threads
+from corral.store.log import Entry
+from corral.store.sessions import SessionRow
+
+_TYPES = (
+    *("corral.order_prepared", "corral.order_checked", "corral.order_halted", "corral.order_ended"),
+    *("session.status_running", "session.status_idle"),
+)
+_STOPS = {
+    "budget_reached": Ending(status="failed", reason="budget", message="The budget is spent."),
+    "retries_exhausted": Ending(status="failed", reason="error", message="The session stopped with an error."),
+    "refusal": Ending(status="failed", reason="error", message="The model refused."),
+}
+
+
+def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> StoredOrder:
+    """The session has to be idle. It keeps the order's tools and budget from here on."""
+    session = send.lock_unarchived(tx, session_id)
+    if session.status != "idle" or isinstance(session.standing.stop_reason, RequiresAction):
+        raise Invalid(f"Session {session_id} is at work, so it cannot take an order. Send user.interrupt first.")
+    earlier = records.under(tx, StoredOrder, [session_id])
+    for each in earlier:
+        if each.last_seq is None:
+            records.put(tx, each.model_copy(update={"last_seq": session.last_seq}))
+    now = clock.to_datetime(clock.now())
+    stored = StoredOrder(
+        id=new_id("order"),
+        created_at=now,
+        updated_at=now,
+        session_id=session_id,
+        order=order,
+        dry_run=dry_run,
+        spent_before=spent(session),
+        first_seq=session.last_seq + 1,
+    )
+    changes = {"agent": equipped(session.setup.agent, order), "budget": _budget(session, order)}
+    sessions.replace_setup(tx, session_id, session.setup.model_copy(update=changes | {"work_order_id": stored.id}))
+    if session.last_seq:
+        threads.claim(tx, session_id, session.primary_thread_id)  # A brain that lingers would know of no order.
+    # The message starts the turn, and is what clients see. The model sees the pin in its place, and for good.
+    message = UserMessage(content=[TextBlock(text=order.objective)])
+    send.send(tx, session_id, [Pinned(text=order.objective, supersedes=message.id), message])
+    return records.put(tx, stored)
+
+
+def erase(tx: Tx, session_id: str) -> None:
+    for stored in records.under(tx, StoredOrder, [session_id]):
+        records.remove(tx, stored)
+
+
+def spent(session: SessionRow) -> Spend:
+    used = session.standing
+    read = used.input_tokens + used.cache_read_tokens + used.cache_write_tokens
+    return Spend(cost_usd=used.cost_usd, input_tokens=read, output_tokens=used.output_tokens)
+
+
+def _budget(session: SessionRow, order: Order) -> Budget | None:
+    own = session.setup.budget
+    if order.limits.usd is None:
+        return own
+    cents = math.ceil(round((session.standing.cost_usd + order.limits.usd) * 100, 6))
+    if own and not session.setup.work_order_id:  # An earlier order's budget was for that order.
+        cents = min(cents, int(own.max_list_cost.amount))
+    return Budget(type="limit", max_list_cost=Money(amount=str(cents)))
+
+
+@dataclass(slots=True)
+class Progress:
+    """A fold of the log. A failed order starts a new round, with fresh attempts and time, when its session goes on."""
+
+    stored: StoredOrder
+    session: SessionRow
+    prepared: Prepared | None = None
+    attempts: list[Checked] = field(default_factory=list)
+    earlier_attempts: int = 0
+    """Those of earlier rounds."""
+    halted: Halted | None = None
+    ended: Ended | None = None
+    ending: Ending | None = None
+    """Set only once the session has gone idle, since another gate may yet send it back to work."""
+    ended_at: int = 0
+    round: int = 0
+    _worked: int = 0
+    _worked_in_earlier_rounds: int = 0
+    _running_since: int | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        """The session is an ordinary one again."""
+        return self.stored.last_seq is not None or bool(self.ending and self.ending.status != "failed")
+
+    @property
+    def status(self) -> Status:
+        if self.session.status in ("running", "rescheduling") and not self.is_closed:
+            return "running"
+        return self.ending.status if self.ending else "needs_input"
+
+    @property
+    def seconds(self) -> float:
+        running = max(0, clock.now() - self._running_since) if self._running_since else 0
+        return (self._worked + running) / clock.SECOND
+
+    @property
+    def seconds_left(self) -> float:
+        return (
+            (self.stored.order.limits.time or math.inf) - self.seconds + self._worked_in_earlier_rounds / clock.SECOND
+        )
+
+    def feed(self, entry: Entry) -> None:
+        at = entry.at or 0
+        match entry.type:
+            case "corral.order_prepared":
+                self.prepared = Prepared.model_validate_json(entry.body)
+            case "corral.order_checked":
+                self.attempts.append(Checked.model_validate_json(entry.body))
+            case "corral.order_halted":
+                self.halted = Halted.model_validate_json(entry.body)
+            case "corral.order_ended":
+                self.ended = Ended.model_validate_json(entry.body)
+            case "session.status_running":
+                self._running_since = self._running_since or at
+                if self.ending:
+                    self.ending, self.ended, self.halted, self.round = None, None, None, entry.seq
+                    self.earlier_attempts, self._worked_in_earlier_rounds = len(self.attempts), self._worked
+            case "session.status_idle":
+                self._worked += at - (self._running_since or at)
+                self._running_since, self.ended_at = None, at
+                self.ending = self.ended or _STOPS.get(json.loads(entry.body)["stop_reason"]["type"])
+
+
+def progress(tx: Tx, stored: StoredOrder) -> Progress:
+    """What a rewind has undone does not count."""
+    session = sessions.get(tx, stored.session_id)
+    rewinds = threads.get(tx, session.id, session.primary_thread_id).rewinds
+    in_effect = lineage.stretches(rewinds, stored.last_seq or session.last_seq)
+    folded = Progress(stored, session)
+    for entry in log.of_types(tx, session.id, _TYPES, after=stored.first_seq - 1):
+        if any(entry.seq in stretch for stretch in in_effect):
+            folded.feed(entry)
+        if folded.ending and folded.ending.status != "failed":
+            break
+    if not folded.ending and (stored.last_seq is not None or session.archived_at):
+        message = "Its session was archived." if stored.last_seq is None else "Another order took over its session."
+        folded.ending = Ending(status="failed", reason="interrupted", message=message)
+    return folded
