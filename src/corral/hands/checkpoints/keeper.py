@@ -116,7 +116,7 @@ class Keeper:
         async def save() -> None:
             if not (lineage := self._lineage):
                 return
-            has_past = self._unsaved or (self._latest and self._latest.manifest)
+            has_past = self._unsaved or (self._latest and self._latest.manifest and self._latest.covers)
             is_start = lineage.mount_points is None and not has_past
             points = frozenset(mount_points) | (lineage.mount_points or frozenset())
             self._mark(lineage.model_copy(update={"mount_points": points}))

@@ -13,6 +13,10 @@ _FOLDERS = (
 _NOISE = re.compile(rf"^{TREES['home']}/|/({'|'.join(map(re.escape, _FOLDERS.split()))})/")
 
 
+def is_noise(path: str) -> bool:
+    return bool(_NOISE.search(path))
+
+
 def changed_files(earlier: Snapshot, later: Snapshot, *, with_noise: bool = False) -> list[str]:
     def is_mount(path: str) -> bool:
         """An upload that was asked for in /workspace is a link there."""
@@ -20,4 +24,4 @@ def changed_files(earlier: Snapshot, later: Snapshot, *, with_noise: bool = Fals
         return all(entry.target == f"{UPLOADS}{path}" for entry in entries)
 
     paths = later.changes_since(earlier)
-    return [path for path in paths if (with_noise or not _NOISE.search(path)) and not is_mount(path)]
+    return [path for path in paths if (with_noise or not is_noise(path)) and not is_mount(path)]

@@ -8,13 +8,13 @@ import asyncio
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from corral.blobs import Blobs
 from corral.blobs.packs import Packer, Place
 from corral.domain.json import JsonObject
-from corral.sandbox.snapshots.snapshot import EMPTY, Entry, Snapshot
+from corral.sandbox.snapshots.snapshot import EMPTY, Entry, Origin, Snapshot
 
 LONGEST_CHAIN = 100
 
@@ -35,12 +35,13 @@ def seal(
         "parent": None if whole else base.digest,
         "entries": {path: entries.get(path) for path in (entries if whole else changed)},
         "places": listed,
+        "origin": base.origin,
     }
     text = zlib.compress(json.dumps(manifest).encode(), 1)  # Unlike orjson, this keeps names that are not UTF-8.
     blob = bytes(packer.content) + text + len(text).to_bytes(_LENGTH_BYTES)
     digest = hashlib.sha256(blob).hexdigest()
     places |= {piece: place._replace(pack=digest) for piece, place in listed.items() if not place.pack}
-    return blob, Snapshot(digest, entries, places, 0 if whole else base.depth + 1)
+    return blob, Snapshot(digest, entries, places, 0 if whole else base.depth + 1, _origin(base.origin, digest))
 
 
 async def load(blobs: Blobs, workspace_id: str, digest: str | None) -> Snapshot:
@@ -65,7 +66,12 @@ def _folded(newest_first: list[tuple[str, JsonObject]]) -> Snapshot:
         rows |= manifest["entries"]
         places |= {piece: Place(pack or digest, *span) for piece, (pack, *span) in manifest["places"].items()}
     entries = {path: _entry(*row) for path, row in rows.items() if row}
-    return Snapshot(newest_first[0][0], entries, places, len(newest_first) - 1)
+    digest, manifest = newest_first[0]
+    return Snapshot(digest, entries, places, len(newest_first) - 1, _origin(manifest.get("origin"), digest))
+
+
+def _origin(row: Sequence[Any] | None, digest: str) -> Origin | None:
+    return Origin(row[0] or digest, *row[1:]) if row else None
 
 
 def _entry(kind: Any, mode: int, size: int, mtime_ns: int, pieces: list[list[Any]], *rest: Any) -> Entry:

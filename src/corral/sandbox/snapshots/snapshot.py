@@ -10,6 +10,7 @@ from corral.blobs.packs import Place, Unpacker
 from corral.sandbox.folder import TREES, Folder
 
 ROOTS = {TREES[name]: name for name in ("workspace", "outputs", "home")}
+WORKSPACE = TREES["workspace"]
 
 PIECE_BYTES = 256 << 10
 """Files are stored in pieces, so one that grows costs only its end, and a hole costs nothing."""
@@ -45,6 +46,19 @@ class Entry(NamedTuple):
         return other is not None and self._replace(mtime_ns=other.mtime_ns).matches(other)
 
 
+class Origin(NamedTuple):
+    """The person's directory that some files come from, as it was last sent.
+
+    Each snapshot hands it on to the next, so it follows the files through rewinds, forks and handoffs.
+    """
+
+    tree: str
+    """The digest of the snapshot of that directory alone. Empty until that snapshot is sealed."""
+    source: str
+    """What the sender knows the directory by."""
+    commit: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     digest: str | None
@@ -54,6 +68,7 @@ class Snapshot:
     places: Mapping[str, Place]
     depth: int = 0
     """How many earlier manifests its own builds on."""
+    origin: Origin | None = None
 
     def inexact(self) -> list[str]:
         return sorted(path for path, entry in self.entries.items() if entry.flaw)
@@ -74,6 +89,12 @@ class Snapshot:
         for index, length in enumerate(_lengths(entry.size)):
             piece = await unpacker.read(self.places[digests[index]]) if index in digests else b""
             yield piece[:length].ljust(length, b"\0")
+
+    async def content(self, entry: Entry, unpacker: Unpacker) -> bytes:
+        """A link reads as its target, as it does in git."""
+        if entry.kind == "link":
+            return os.fsencode(entry.target)
+        return b"".join([piece async for piece in self.read(entry, unpacker)])
 
 
 EMPTY = Snapshot(None, {}, {})

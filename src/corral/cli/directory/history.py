@@ -1,0 +1,90 @@
+"""A small repository for the copy, so that `git status`, `diff` and `log` work there.
+
+It is made anew from the last commits. The person's own .git has credentials, hooks, stashes and other branches.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from corral.worktree import git
+from corral.worktree.git import Git
+
+COMMITS = 100
+LARGEST_PAST = 64 * 2**20
+"""Beyond this, the copy gets only the last commit."""
+AS_CORRAL = {f"GIT_{role}_{part}": "corral" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    repository: Git
+    commit: str | None
+    """None before the first one."""
+    branch: str | None
+
+    @classmethod
+    def of(cls, repository: Git) -> Self:
+        commit = repository.maybe("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+        return cls(repository, commit, repository.maybe("symbolic-ref", "--quiet", "HEAD"))
+
+    @property
+    def line(self) -> bytes:
+        """What .git/HEAD holds."""
+        return os.fsencode(f"ref: {self.branch}\n" if self.branch else f"{self.commit}\n")
+
+    def copy(self) -> dict[str, bytes]:
+        """The files of its .git folder."""
+        asked = "--show-object-format", "--git-path", "objects", "--git-path", "info/exclude", "--show-prefix"
+        object_format, objects, excludes, prefix = self.repository.text("rev-parse", *asked).split("\n", 3)
+        with git.scratch(object_format) as scratch:
+            own = scratch.folder / ".git"
+            (own / "HEAD").write_bytes(self.line)
+            (own / "info/exclude").touch()
+            with suppress(OSError):
+                (own / "info/exclude").write_bytes((self.repository.folder / excludes).read_bytes())
+            (alternates := own / "objects/info/alternates").parent.mkdir()
+            alternates.write_bytes(bytes((self.repository.folder / objects).resolve()))
+            if commit := self.commit and (self._of_folder(scratch, prefix) if prefix else self.commit):
+                if _pack(scratch, commit, [] if prefix else self._cut(COMMITS)) > LARGEST_PAST and not prefix:
+                    _pack(scratch, commit, self._cut(1))
+                scratch("read-tree", commit)
+                for name in (self.branch or "HEAD", "refs/remotes/user/HEAD"):
+                    (own / name).parent.mkdir(parents=True, exist_ok=True)
+                    (own / name).write_text(f"{commit}\n")
+            alternates.unlink()
+            # Git knows a repository by these two folders, and an empty one cannot be sent.
+            found = {".git/objects/info/packs": b"", ".git/refs/.keep": b""}
+            return found | {_named(path, scratch): path.read_bytes() for path in own.rglob("*") if path.is_file()}
+
+    def _cut(self, depth: int) -> list[str]:
+        """The commits whose parents stay behind."""
+        rows = self.repository.text("rev-list", "--parents", f"--max-count={depth}", f"{self.commit}", "--")
+        parents = {commit: set(others) for commit, *others in map(str.split, rows.splitlines())}
+        is_shallow = self.repository.text("rev-parse", "--is-shallow-repository") == "true"
+        return [commit for commit, own in parents.items() if own - parents.keys() or (is_shallow and not own)]
+
+    def _of_folder(self, scratch: Git, prefix: str) -> str | None:
+        """Real commits would bring the rest of the repository along, so one is made up from this folder's part."""
+        if not (tree := self.repository.maybe("rev-parse", "--verify", "--quiet", f"{self.commit}:{prefix}")):
+            return None
+        subject = f"{prefix} as of {self.commit}"
+        return scratch.using(**AS_CORRAL).text("commit-tree", "--no-gpg-sign", "-m", subject, tree)
+
+
+def _pack(scratch: Git, commit: str, cut: list[str]) -> int:
+    """Returns its size. What git has packed is copied as it is, and no time goes into packing the rest."""
+    packs = scratch.folder / ".git/objects/pack"
+    for earlier in packs.iterdir():
+        earlier.unlink()
+    if cut:
+        (scratch.folder / ".git/shallow").write_text("".join(f"{each}\n" for each in cut))
+    quickly = "--window=0", "--compression=0", "--delta-base-offset", "--missing=allow-any", "--quiet"
+    scratch("pack-objects", "--revs", *quickly, str(packs / "pack"), stdin=f"{commit}\n".encode())
+    return sum(path.stat().st_size for path in packs.iterdir())
+
+
+def _named(path: Path, scratch: Git) -> str:
+    return str(path.relative_to(scratch.folder))
