@@ -45,4 +45,5 @@ def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow]:
     setup = session.setup
     environment = records.get(tx, Environment, setup.environment_id)
     ids = tx.workspace_id, session.id, thread.id
-    return Scope(*ids, thread.epoch, setup.agent, environment, tuple(setup.vault_ids)), thread
+    vault_ids = tuple(setup.vault_ids)
+    return Scope(*ids, thread.epoch, setup.agent, environment, vault_ids, work_order_id=setup.work_order_id), thread

@@ -125,6 +125,7 @@ class Branches:
         agent = chosen_agent(tx, self.models, params.agent) if params.agent else source.setup.agent
         changes = {"agent": agent, "title": params.title or source.setup.title, "metadata": params.metadata}
         changes |= {"environment_id": environment.id, "deployment_id": None}
+        changes["work_order_id"] = None
         session = sessions.create(tx, source.setup.model_copy(update=changes))
         if copied_before:
             copy_log(tx, source, session, copied_before)

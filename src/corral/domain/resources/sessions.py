@@ -97,6 +97,7 @@ class SessionSetup(Wire):
     budget: Budget | None = None
     async_tools: AsyncTools = AsyncTools()
     deployment_id: str | None = None
+    work_order_id: str | None = Field(default=None, exclude_if=lambda order_id: order_id is None)
 
 
 class Session(SessionSetup):
