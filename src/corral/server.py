@@ -24,7 +24,7 @@ from corral.brain.collector import Collector
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
-from corral.features import Feature, context_tools, deployments, memory, webhooks
+from corral.features import Feature, context_tools, deployments, directories, memory, webhooks
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
 from corral.features.replay import replay_feature
@@ -130,6 +130,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         features = [
             core_parts,
             workspace_feature(hands),
+            directories.feature(core),
             packages_feature(settings, store, hands, network, data),
             context_tools.feature(pictures, store, search),
             replay_feature(),

@@ -116,7 +116,7 @@ def gaps(theirs, ours, path):
 )
 def test_a_model_has_every_field_and_value_of_the_sdks(theirs, ours, known):
     assert set(gaps(theirs, ours, "")) == known
-    assert fields(ours).keys() - fields(theirs).keys() <= {"corral", "context"}
+    assert fields(ours).keys() - fields(theirs).keys() <= {"corral", "context", "directory_id"}
 
 
 def test_events_have_the_sdks_names_and_fields():

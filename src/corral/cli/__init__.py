@@ -16,6 +16,8 @@ COMMANDS = {
     "run": ("run:run", "Do one task, to its end."),
     "ls": ("ls:ls", "List sessions."),
     "log": ("log:log", "Show what happened in a session."),
+    "diff": ("changes:diff", "Show what the agent has changed in its copy of the directory."),
+    "apply": ("changes:apply", "Merge the agent's changes into your directory, or put them on a branch."),
     "shell": ("shell:shell", "Open a shell on a copy of a session's files, as of any step."),
     "attach": ("steer:attach", "Watch a session, as `run` does."),
     "approve": ("steer:approve", "Let the calls that wait for approval run."),

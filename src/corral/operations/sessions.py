@@ -13,7 +13,7 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentChoice, AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
-from corral.operations import agents, cleanup, resources, send, skills, vaults
+from corral.operations import agents, cleanup, directories, resources, send, skills, vaults
 from corral.store import Tx, append, inbox, log, records, sessions, threads
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
@@ -39,6 +39,8 @@ def create(
     )
     session = sessions.create(tx, setup)
     resources.attach(tx, sealer, session.id, params.resources)
+    if params.directory_id is not None:
+        directories.start(tx, session.id, params.directory_id)
     if not initial_events:
         return session
     send.send(tx, session.id, initial_events)

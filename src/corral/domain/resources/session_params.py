@@ -43,6 +43,8 @@ class SessionCreate(Wire):
     initial_events: Annotated[list[_InitialEvent], Field(max_length=50)] = Field(default_factory=list)
     resources: Annotated[list[ResourceParams], Field(max_length=1000)] = Field(default_factory=list)
     vault_ids: Annotated[list[Id], Field(max_length=50)] = Field(default_factory=list)
+    directory_id: Id | None = None
+    """An uploaded directory, whose files the session starts with in /workspace."""
     budget: Budget | None = None
     async_tools: AsyncTools = AsyncTools()
 
