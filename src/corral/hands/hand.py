@@ -38,6 +38,8 @@ class Hand:
         """Calls that were sent, and whose results no brain has been given."""
         self.news: list[str] = []
         """What went wrong with the mounts, until a tool result has told the model."""
+        self.pause = asyncio.Lock()
+        """No writing call begins while this is held."""
         self._node, self._workspace_id, self._session_id = node, workspace_id, session_id
         self._sandbox: Sandbox | None = None
         self._starting: asyncio.Task[None] | None = None

@@ -116,6 +116,8 @@ class Writer(_SandboxTool):
 
         await self.hand.keeper.wait()
         await self.hand.keeper.catch_up()
+        async with self.hand.pause:
+            pass
         return await self._settle(call, send, outcomes.not_run())
 
     async def stop(self, call: Call) -> Outcome:

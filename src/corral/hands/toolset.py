@@ -1,7 +1,8 @@
 """What the server sees of its hands."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -91,6 +92,13 @@ class Hands:
     def folder(self, workspace_id: str, session_id: str) -> Folder:
         """It does not exist until the session has needed a sandbox."""
         return self._node.folder(workspace_id, session_id)
+
+    @asynccontextmanager
+    async def paused(self, workspace_id: str, session_id: str) -> AsyncIterator[bool]:
+        """Holds back new writing calls, for one caller at a time. Yields whether none is running either."""
+        hand = self._hand(workspace_id, session_id)
+        async with hand.pause:
+            yield not hand.keeper.is_written
 
     async def stop(self, workspace_id: str, session_id: str) -> None:
         """Stops the session's sandbox, with any call in it. The files stay."""

@@ -5,8 +5,10 @@ from pydantic import Field
 from corral.domain import json
 from corral.domain.events.calls import Use
 from corral.domain.events.model import Spending
+from corral.domain.resources.memories import SessionActor
 from corral.domain.wire import Wire
-from corral.store import Tx, log
+from corral.operations import resources
+from corral.store import Tx, log, memories
 
 MOST_LISTED = 100
 
@@ -24,6 +26,7 @@ class Irreversible(Wire):
     calls: list[OutsideCall] = Field(description="Calls that went to MCP servers, the web or the client.")
     hosts: list[str] = Field(description="Hosts that the sandbox reached.")
     files: list[str] = Field(description="Paths that cannot be restored exactly.")
+    memories: list[str] = Field(description="Files that the session wrote to memory stores.")
 
 
 def since(tx: Tx, session_id: str, seq: int, files: list[str]) -> Irreversible:
@@ -38,5 +41,18 @@ def since(tx: Tx, session_id: str, seq: int, files: list[str]) -> Irreversible:
         ):
             calls.append(OutsideCall(event_id=event.id, tool=event.private.tool))
     return Irreversible(
-        cost_usd=cost, calls=calls[:MOST_LISTED], hosts=sorted(hosts)[:MOST_LISTED], files=files[:MOST_LISTED]
+        cost_usd=cost,
+        calls=calls[:MOST_LISTED],
+        hosts=sorted(hosts)[:MOST_LISTED],
+        files=files[:MOST_LISTED],
+        memories=_memories(tx, session_id, seq)[:MOST_LISTED],
     )
+
+
+def _memories(tx: Tx, session_id: str, seq: int) -> list[str]:
+    (first,), actor = log.after(tx, session_id, seq - 1, 1), SessionActor(session_id=session_id)
+    return [
+        store.mount_path + path
+        for store in resources.memory_stores(tx, session_id)
+        for path in memories.paths_written(tx, store.memory_store_id, actor, first.at or 0)
+    ]
