@@ -126,7 +126,8 @@ class Terminal:
         return "\n".join(line.rstrip() for line in self.screen.display).strip()
 
     def wait_for(self, text, times=1):
-        eventually(lambda: self._has_ended() or self.text.count(text) >= times)
+        with suppress(AssertionError):  # The one below shows the screen.
+            eventually(lambda: self._has_ended() or self.text.count(text) >= times)
         assert self.text.count(text) >= times, self.text
 
     def type(self, keys):

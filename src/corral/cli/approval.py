@@ -23,6 +23,10 @@ def ask(console: Console, call: Call) -> JsonObject:
     while not (reply := console.input(prompt).strip()):
         pass
     console.print()
+    return from_reply(call, reply)
+
+
+def from_reply(call: Call, reply: str) -> JsonObject:
     if reply.lower() in ("y", "yes"):
         return allow(call)
     return deny(call, None if reply.lower() in ("n", "no") else reply)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Self
 
 from rich.console import Group, RenderableType
@@ -12,11 +11,31 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from corral.cli import drawing, feed, units
-from corral.cli.text import one_line, plain
-from corral.cli.transcript import Call, Entry, Transcript
+from corral.cli.text import plain
+from corral.cli.transcript import Entry, Transcript
 from corral.domain.json import JsonObject
 
-_MOST_CALLS_SHOWN = 5
+
+def activity_after(event: JsonObject) -> str | None:
+    """What the agent is busy with from this event on, if that has changed."""
+    match event["type"]:
+        case "event_start":
+            return "Thinking" if event["event"]["type"] == "agent.thinking" else "Writing"
+        case "agent.message" | "span.model_request_end" | "span.outcome_evaluation_end" | feed.BACK:
+            return "Working"
+        case "session.status_running":
+            return "Working"
+        case "session.status_idle" if event["stop_reason"]["type"] == "requires_action":
+            return "Waiting for an answer"
+        case "session.status_rescheduled":
+            return "Waiting to retry"
+        case "span.model_request_start":
+            return "Waiting for the model"
+        case "span.outcome_evaluation_start":
+            return "Grading"
+        case feed.LOST:
+            return "Reconnecting to the server"
+    return None
 
 
 class Screen:
@@ -62,23 +81,16 @@ class Screen:
             self._printer.print(entry)
 
     def preview(self, event: JsonObject) -> None:
+        self._activity = activity_after(event) or self._activity
         match event["type"]:
-            case "event_start":
-                self._activity = "Thinking" if event["event"]["type"] == "agent.thinking" else "Writing"
             case "event_delta":
                 self._preview += event["delta"]["content"].get("text", "")
             case "agent.message" | "span.model_request_end" | feed.BACK:
-                self._preview, self._activity = "", "Working"
-            case "session.status_rescheduled":
-                self._activity = "Waiting to retry"
-            case "span.model_request_start":
-                self._activity = "Waiting for the model"
-            case feed.LOST:
-                self._activity = "Reconnecting to the server"
+                self._preview = ""
 
     def _under_way(self) -> RenderableType:
         """Runs on the display's own thread, and so changes nothing."""
-        calls = [self._running(call) for call in list(self._transcript.open_calls.values())[:_MOST_CALLS_SHOWN]]
+        calls = drawing.under_way(self._transcript, self.console.width)
         room = max(self.console.height - len(calls) - 4, 1)
         words = plain(self._preview or self._transcript.reply).strip()
         lines = [*Text(words[-room * self.console.width :]).wrap(self.console, self.console.width)][-room:]
@@ -87,11 +99,3 @@ class Screen:
         status = Text.assemble(self._activity, (f"  {facts}", "dim"), no_wrap=True, overflow="ellipsis")
         self._spinner.update(text=status)
         return Group(*([*lines, Text()] if words else []), *calls, self._spinner)
-
-    def _running(self, call: Call) -> Text:
-        seconds = max((datetime.now(UTC) - call.started_at).total_seconds(), 0)
-        state = units.duration(seconds) if call.dispatched else "waiting"
-        name = one_line(call.name, 64)
-        subject = one_line(drawing.subject(call)[:1000], max(self.console.width - len(name) - 14, 10))
-        parts = ("○ ", "cyan"), (name, "bold"), f" {subject}", (f"  {state}", "dim")
-        return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")

@@ -14,6 +14,16 @@ _RESULTS = (
     *("agent.tool_result", "agent.mcp_tool_result", "corral.tool_result"),
     *("user.tool_result", "user.custom_tool_result"),
 )
+# What these do has an entry of its own, so their calls are shown only when they fail.
+_SHOWN_OTHERWISE = ("ask_user", "create_agent", "send_to_agent", "send_to_parent", "advisor")
+UNMET = ("max_iterations_reached", "failed")
+_VERDICTS = {
+    "satisfied": "The grader is satisfied.",
+    "needs_revision": "The grader sent the work back.",
+    "max_iterations_reached": "The grader is not satisfied, and no revisions are left.",
+    "failed": "The grader could not judge the work by this rubric.",
+    "interrupted": "Grading was interrupted.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,23 @@ class Call:
     input: JsonObject
     started_at: datetime
     needs_approval: bool
+    is_built_in: bool = True
+    thread: str | None = None
+    """The child that made it. Its result is in that child's log."""
     dispatched: bool = False
     output: str | None = None
     failed: bool = False
     seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A message between this thread and another."""
+
+    step: int
+    thread: str
+    text: str
+    sent: bool
 
 
 @dataclass(frozen=True)
@@ -49,7 +72,7 @@ class Notice:
     routine: bool = False
 
 
-Entry: TypeAlias = Prompt | Remark | Call | Notice
+Entry: TypeAlias = Prompt | Remark | Call | Exchange | Notice
 
 
 class Transcript:
@@ -68,6 +91,10 @@ class Transcript:
         self.ended_at: datetime | None = None
         self.step = 0
         self.lineage = Lineage()
+        self.children: dict[str, str] = {}
+        """By thread id, what to call each child that the events have named."""
+        self.children_at_work: dict[str, datetime] = {}
+        self.verdict: str | None = None
         self._reply_has_step = False
         self._after_reply: list[Entry] = []
 
@@ -82,8 +109,8 @@ class Transcript:
         self.ended_at = at = datetime.fromisoformat(event["processed_at"])
         self.started_at = self.started_at or at
         self.lineage.mark(event["id"])
-        self._charge(event)
-        entries, notices = list(self._entries(event, at)), list(self._context_notices(event))
+        self.charge(event)
+        entries, notices = list(self._entries(event, at)), [*self._team_notices(event, at), *_context_notices(event)]
         if not self.reply:
             return [*entries, *notices]
         self._after_reply += notices  # A pin that follows the answer must not turn it into a remark.
@@ -100,29 +127,46 @@ class Transcript:
                 yield from self.release_reply()
                 self._next_step()
                 self.interrupted, self.question = False, None
-                yield Prompt(self.step, _text(event))
+                yield Prompt(self.step, text_of(event))
+            case "user.define_outcome":
+                yield from self.release_reply()
+                self.interrupted, self.question, self.verdict = False, None, None
+                yield Notice(f"Outcome: {event['description']}", routine=True)
+            case "agent.thread_message_sent" | "agent.thread_message_received":
+                yield from self.release_reply()
+                sent = "to_session_thread_id" in event
+                end = "to" if sent else "from"
+                thread = _thread_label(event[f"{end}_session_thread_id"], event.get(f"{end}_agent_name"))
+                yield Exchange(self.step, thread, text_of(event), sent)
             case "span.model_request_start":
                 yield from self.release_reply()
                 self._reply_has_step = False
             case "agent.message":
                 self._count_reply()
-                self.reply += _text(event)
-            case "agent.tool_use" | "agent.mcp_tool_use" | "agent.custom_tool_use" | "corral.tool_use":
-                self._count_reply()
+                self.reply += text_of(event)
+            case "agent.tool_use" | "agent.mcp_tool_use" | "agent.custom_tool_use" | "corral.tool_use" as kind:
+                if not (child := event.get("session_thread_id")):
+                    self._count_reply()
                 yield from self.release_reply()
                 self.calls += 1
                 asks = event.get("evaluated_permission") == "ask"
-                self.open_calls[event["id"]] = Call(self.step, event["id"], event["name"], event["input"], at, asks)
+                made = Call(self.step, event["id"], event["name"], event["input"], at, asks, kind == "agent.tool_use")
+                made.thread = child and self.children.get(child, thread_handle(child))
+                self.open_calls[made.id] = made
             case "user.tool_confirmation" if call := self.open_calls.get(event["tool_use_id"]):
                 call.needs_approval, call.started_at = False, at
+                if call.thread:
+                    del self.open_calls[call.id]
+                    verb = "Allowed" if event["result"] == "allow" else "Denied"
+                    yield Notice(f"{verb} {call.name} for {call.thread}.", routine=True)
             case "corral.call_bound" if (call := self.open_calls.get(event["tool_use_id"])) and not call.dispatched:
                 call.dispatched, call.started_at = True, at
             case kind if kind in _RESULTS:
                 call_id = event.get("tool_use_id") or event.get("mcp_tool_use_id") or event["custom_tool_use_id"]
                 if call := self.open_calls.pop(call_id, None):
-                    call.output, call.failed = _text(event), bool(event.get("is_error"))
+                    call.output, call.failed = text_of(event), bool(event.get("is_error"))
                     call.seconds = (at - call.started_at).total_seconds()
-                    if call.failed or (kind, call.name) != ("corral.tool_result", "ask_user"):  # The question shows it.
+                    if call.failed or kind != "corral.tool_result" or call.name not in _SHOWN_OTHERWISE:
                         yield call
             case "corral.question_asked":
                 self.question = "\n\n".join(filter(None, [self.question, self.reply]))
@@ -142,13 +186,28 @@ class Transcript:
                 self.question = None
                 yield Notice(context_events.follow_rewind(self.lineage, event))
 
-    def _context_notices(self, event: JsonObject) -> Iterator[Entry]:
-        if words := context_events.describe(event):
-            yield Notice(words, routine=event.get("kind") != "loop_warning")
-        if fault := event.get("summary_fault"):
-            yield Notice(fault, failed=True)
+    def _team_notices(self, event: JsonObject, at: datetime) -> Iterator[Entry]:
+        thread = event.get("session_thread_id", "")
+        match event["type"]:
+            case "session.thread_created":
+                self.children[thread] = _thread_label(thread, event["agent_name"])
+            case "agent.thread_message_sent" if name := event.get("to_agent_name"):
+                self.children[event["to_session_thread_id"]] = _thread_label(event["to_session_thread_id"], name)
+            case "session.thread_status_running" if thread in self.children:
+                self.children_at_work.setdefault(thread, at)
+            case "session.thread_status_idle" | "session.thread_status_terminated" if thread in self.children:
+                self.children_at_work.pop(thread, None)
+                if (event.get("stop_reason") or {}).get("type") != "requires_action":
+                    calls, child = self.open_calls.values(), self.children[thread]
+                    self.open_calls = {call.id: call for call in calls if call.thread != child}
+            case "span.outcome_evaluation_end":
+                self.verdict = verdict = event["result"]
+                words = f"{_VERDICTS.get(verdict, verdict)} {event['explanation']}".strip()
+                yield Notice(words, failed=verdict in UNMET, routine=verdict == "satisfied")
+            case "session.status_idle" if event["stop_reason"]["type"] == "budget_reached":
+                yield Notice("The session has spent its budget.", failed=True)
 
-    def _charge(self, event: JsonObject) -> None:
+    def charge(self, event: JsonObject) -> None:
         if usage := event.get("model_usage"):
             self.tokens += sum(usage.get(name) or 0 for name in _TOKEN_COUNTS)
             if (cost := (event.get("corral") or {}).get("cost_usd")) is not None:
@@ -164,6 +223,22 @@ class Transcript:
         self.lineage.extend(self.step)
 
 
-def _text(event: JsonObject) -> str:
+def thread_handle(thread_id: str) -> str:
+    """What to type to mean this thread."""
+    return thread_id.partition("_")[2][:6]
+
+
+def _thread_label(thread_id: str, agent_name: str | None) -> str:
+    return f"{agent_name or 'thread'} {thread_handle(thread_id)}"
+
+
+def _context_notices(event: JsonObject) -> Iterator[Entry]:
+    if words := context_events.describe(event):
+        yield Notice(words, routine=event.get("kind") != "loop_warning")
+    if fault := event.get("summary_fault"):
+        yield Notice(fault, failed=True)
+
+
+def text_of(event: JsonObject) -> str:
     blocks = event.get("content") or []
     return "\n".join(block["text"] if block["type"] == "text" else f"[{block['type']}]" for block in blocks)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from corral.cli import approval
+from corral.cli import approval, threads
 from corral.cli.feed import Feed
 from corral.cli.outcome import Outcome
 from corral.cli.screen import Screen
@@ -51,6 +51,8 @@ class Watch:
                     status = (stopped_at and self._status_at(stopped_at)) or self._until_stopped(feed)
                 if status != "done":
                     self._screen.print(*self.transcript.release_reply())
+                if self.transcript.children and status != "deleted":
+                    self._account_for_children()
         except KeyboardInterrupt:
             status = "detached"
             if self._interrupter:
@@ -95,11 +97,26 @@ class Watch:
                 return "needs_input"
             case {"type": "session.status_idle"}:
                 return status_after(event["stop_reason"])
+            case {"type": "session.thread_status_idle", "stop_reason": {"type": "requires_action"}}:
+                # Other children may keep the session running for a long time yet.
+                while self.transcript.children_at_work and not self._interrupter and self._ask():
+                    pass
         return None
+
+    def _account_for_children(self) -> None:
+        """Their requests are in their own logs, and belong in the turn's totals."""
+        assert self.transcript.started_at
+        listed = threads.of(self._session)
+        query = {"types[]": "span.model_request_end", "created_at[gte]": self.transcript.started_at.isoformat()}
+        for child in listed:
+            for event in child.history(**query) if child.id in self.transcript.children else ():
+                self.transcript.charge(event)
+        self._screen.console.print(*threads.tree(listed), "", sep="\n", soft_wrap=True)
 
     def _ask(self) -> bool:
         """Whether the person gave the agent something to go on with."""
-        call = next((call for call in self.transcript.open_calls.values() if call.needs_approval), None)
+        unanswered = (call for call in self.transcript.open_calls.values() if call.id not in self._unread_answers)
+        call = next((call for call in unanswered if call.needs_approval), None)
         if not (call and approval.can_ask()):
             return False
         with self._screen.paused():
