@@ -1,0 +1,80 @@
+"""SKILL.md: a block of YAML that names and describes a skill, and then its instructions."""
+
+import re
+from dataclasses import dataclass
+
+from corral.domain import json
+from corral.domain.errors import Invalid
+
+SKILL_FILE = "SKILL.md"
+LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
+
+_LONGEST_BLOCK = 32_000
+_BLOCK = re.compile(r"\s*---[ \t]*(\n.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+# YAML would refuse "Use when: ..." and cut "issue #7" short. Other agents read both as text, so such files are common.
+_BARE_DESCRIPTION = re.compile(r"^(description:[ \t]+)([^\s\"'|>#].*)$(?!\n+[ \t]+\S)", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class SkillFile:
+    name: str
+    description: str
+    body: str
+
+
+def check(text: str, folder: str = "") -> SkillFile:
+    """Raises `Invalid` unless the file could be uploaded from a folder of this name."""
+    skill = read(text, folder)
+    if not skill.name:
+        raise Invalid("name: give one in the front matter, or put the skill in a folder")
+    if len(skill.name) > LONGEST_NAME or not _NAME.fullmatch(skill.name):
+        raise Invalid(
+            f"name: {skill.name[:100]!r} must be at most {LONGEST_NAME} lower-case letters, digits and hyphens, "
+            "such as check-invoices"
+        )
+    if not skill.description:
+        raise Invalid("description: the front matter must say what the skill does, and when to use it")
+    if len(skill.description) > LONGEST_DESCRIPTION:
+        raise Invalid(f"description: at most {LONGEST_DESCRIPTION:,} characters, and it has {len(skill.description):,}")
+    return skill
+
+
+def read(text: str, folder: str) -> SkillFile:
+    """Raises `Invalid` only if the front matter cannot be read. Keys that other agents use are passed over."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    if not (block := _BLOCK.match(text)):
+        if text.lstrip().startswith("---"):
+            raise Invalid("the front matter has no closing `---` line")
+        return SkillFile(_slug(folder), "", text.strip())
+    # Blank lines stand in for what precedes the block, so that errors give the file's own line numbers.
+    fields = _fields("\n" * text.count("\n", 0, block.start(1)) + block[1])
+    name, description = (_text(fields, key) for key in ("name", "description"))
+    return SkillFile(name or _slug(folder), description, text[block.end() :].strip())
+
+
+def _fields(block: str) -> dict[str, object]:
+    import yaml  # It is slow to import, and most servers never need it.
+
+    if len(block) > _LONGEST_BLOCK:
+        raise Invalid(f"the front matter may have at most {_LONGEST_BLOCK:,} characters")
+    quoted = _BARE_DESCRIPTION.sub(lambda line: line[1] + json.text(line[2]), block)
+    try:
+        fields = yaml.load(quoted, yaml.BaseLoader) or {}  # Every value stays text: a skill may be named 2048 or no.
+    except yaml.MarkedYAMLError as error:
+        raise Invalid(f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
+        raise Invalid("the front matter is not valid YAML") from None
+    if not isinstance(fields, dict):
+        raise Invalid("the front matter must be `key: value` lines")
+    return {key.lower(): value for key, value in fields.items()}
+
+
+def _text(fields: dict[str, object], key: str) -> str:
+    if not isinstance(value := fields.get(key, ""), str):
+        raise Invalid(f"{key}: must be text")
+    return str(json.clean(value)).strip()
+
+
+def _slug(folder: str) -> str:
+    return re.sub(r"[\s_]+", "-", folder.lower())
