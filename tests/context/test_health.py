@@ -4,7 +4,7 @@ import pytest
 
 from corral.context.health import health_of
 from corral.context.needs import Halt
-from corral.domain.events.context import StateUpdated
+from corral.domain.events.context import Appended, StateUpdated
 from corral.domain.goal import GoalState
 from corral.domain.messages import ToolSpec
 from tests.support.transcripts import BASH, Thread, text_in
@@ -45,7 +45,11 @@ def changed_sources(thread, bad):
     thread.step(("read", {"file_path": "other.md" if bad else "docs/tax.md"}, "text"))
 
 
-RUNS = [near_budget, superseded_content, unused_tools, failing_calls, stale_goal, changed_sources]
+def oversized_guide(thread, bad):
+    thread.add(Appended(kind="guide", key="guide /workspace/AGENTS.md", text="rule " * (2000 if bad else 200)))
+
+
+RUNS = [near_budget, superseded_content, unused_tools, failing_calls, stale_goal, changed_sources, oversized_guide]
 
 
 @pytest.mark.parametrize("bad", [True, False])

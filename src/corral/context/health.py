@@ -14,6 +14,7 @@ SUPERSEDED_SHARE = 0.25
 UNUSED_TOOLS_SHARE, STEPS_TO_USE_A_TOOL = 0.1, 20
 LOOP_WARNING, LOOP_STOP = 3, 8
 STALE_GOAL_STEPS = 50
+GUIDE_SHARE, LARGEST_GUIDE = 0.1, 2500
 POOR = 3
 
 
@@ -58,7 +59,16 @@ def _signals(transcript: Transcript, changed_files: Collection[str]) -> dict[str
         ),
         "stale_goal": _signal(since_goal, STALE_GOAL_STEPS, f"{since_goal} steps since a message or update_state"),
         "changed_sources": _signal(len(changed), 1, f"changed since they were cited: {', '.join(changed) or 'none'}"),
+        "oversized_guide": _oversized_guide(transcript, min(int(limit * GUIDE_SHARE), LARGEST_GUIDE)),
     }
+
+
+def _oversized_guide(transcript: Transcript, most: int) -> Signal:
+    window = transcript.window
+    sizes = {note.key: window.sizes[note.id] for note in window.notes("guide") if transcript.lasting.is_current(note)}
+    large = ", ".join(f"{key} takes {size:,} tokens" for key, size in sizes.items() if size >= most)
+    advice = f"{large} of every request: move its details to documents that it links to"
+    return _signal(max(sizes.values(), default=0), most, advice if large else "none")
 
 
 def _signal(value: float, threshold: float, detail: str) -> Signal:
