@@ -35,6 +35,7 @@ COMMANDS = {
     "fork": ("branch:fork", "Copy a session, as it is or as of any step."),
     "handoff": ("branch:handoff", "Start a fresh session from what this one has learned."),
     "eval": ("eval:evaluate", "Replay a session under other context policies and model profiles."),
+    "memory": ("memory:memory", "Show what agents have written to memory stores, and who changed what."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),

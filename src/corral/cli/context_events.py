@@ -29,6 +29,9 @@ def describe(event: JsonObject) -> str | None:
             return f"Lifted {event_id}."
         case {"type": "corral.context_appended", "kind": "loop_warning", "text": text}:
             return f"Warned the model: {one_line(text.splitlines()[0], _QUOTED)}"
+        case {"type": "corral.context_appended", "kind": "memory", "text": text}:
+            files = "; ".join(line.removeprefix("- ") for line in text.splitlines() if line.startswith("- "))
+            return f"News of memory: {one_line(files, _QUOTED)}"
         case {"type": "corral.branch_dropped", "steps": steps}:
             return f"The model dropped {units.count(steps, 'step')} from view, as a dead end."
         case {"type": "corral.forked", "from_session_id": source}:

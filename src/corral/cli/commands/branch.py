@@ -95,6 +95,7 @@ def _not_undone(lasting: JsonObject) -> Iterator[str]:
         "calls that left the sandbox": [call["tool"] for call in lasting["calls"]],
         "requests to": lasting["hosts"],
         "files that could not be restored exactly": lasting["files"],
+        "writes to memory": lasting["memories"],
     }
     for what, names in named.items():
         if distinct := [one_line(name, 200) for name in dict.fromkeys(names)]:
