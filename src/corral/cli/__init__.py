@@ -9,10 +9,12 @@ from typing import Annotated
 import typer
 
 from corral import __version__
+from corral.cli import bare
 from corral.cli.failure import reporting_failures
 
 # Only the command that is asked for is imported, so none slows down another, or `--help`.
 COMMANDS = {
+    "chat": ("chat:chat", "Talk with an agent. This is what `corral` alone does."),
     "run": ("run:run", "Do one task, to its end."),
     "ls": ("ls:ls", "List sessions."),
     "log": ("log:log", "Show what happened in a session."),
@@ -37,6 +39,7 @@ COMMANDS = {
     "eval": ("eval:evaluate", "Replay a session under other context policies and model profiles."),
     "memory": ("memory:memory", "Show what agents have written to memory stores, and who changed what."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
+    "acp": ("acp:acp", "Serve an editor through the Agent Client Protocol."),
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),
     "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),
@@ -51,7 +54,18 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A model writes what it likes, whatever the terminal's encoding.
     with reporting_failures(as_json="--json" in sys.argv):
-        _app(wanted=next(iter(sys.argv[1:]), None))(prog_name="corral")
+        arguments = bare.with_command(sys.argv[1:], COMMANDS)
+    sys.exit(invoke(arguments))
+
+
+def invoke(arguments: list[str]) -> int:
+    """Runs a command, and returns its exit code."""
+    try:
+        with reporting_failures(as_json="--json" in arguments):
+            _app(wanted=next(iter(arguments), None))(arguments, prog_name="corral")
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
 
 
 def _app(wanted: str | None) -> typer.Typer:
@@ -81,4 +95,7 @@ def _show_version(asked: bool) -> None:
 def _corral(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Run AI agents in sandboxes, on your own machine and with any model."""
+    """Run AI agents in sandboxes, on your own machine and with any model.
+
+    `corral`, `corral "PROMPT"` and `corral -c` open a conversation: see `corral chat --help`.
+    """
