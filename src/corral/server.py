@@ -24,7 +24,7 @@ from corral.brain.collector import Collector
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
-from corral.features import Feature, context_tools, deployments, directories, memory, webhooks
+from corral.features import Feature, context_tools, deployments, directories, guides, memory, skills, webhooks
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
 from corral.features.replay import replay_feature
@@ -36,6 +36,7 @@ from corral.net import Network
 from corral.operations.branches import Branches
 from corral.operations.cleanup import cleanup_jobs
 from corral.operations.files import expiry_job
+from corral.operations.instructions import Instructions
 from corral.operations.mounts import ResourceMounts
 from corral.operations.outputs import Outputs
 from corral.operations.points import Points
@@ -110,6 +111,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             sources=Sources(store, blobs, network),
             mounts=resources,
             checkpoints=hands.checkpoints,
+            instructions=Instructions(store, blobs, hands),
             points=points,
             branches=Branches(store, points, hands.checkpoints, summariser, models, sealer),
             pictures=pictures,
@@ -133,6 +135,8 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             directories.feature(core),
             packages_feature(settings, store, hands, network, data),
             context_tools.feature(pictures, store, search),
+            guides.feature(core),
+            skills.feature(core),
             replay_feature(),
             deployments.feature(core),
             webhooks.feature(core),

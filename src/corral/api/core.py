@@ -11,6 +11,7 @@ from corral.hands.checkpoints import Checkpoints
 from corral.models import Models
 from corral.net import Network
 from corral.operations.branches import Branches
+from corral.operations.instructions import Instructions
 from corral.operations.mounts import ResourceMounts
 from corral.operations.points import Points
 from corral.operations.sources import Sources
@@ -31,6 +32,7 @@ class Core:
     sources: Sources
     mounts: ResourceMounts
     checkpoints: Checkpoints
+    instructions: Instructions
     points: Points
     branches: Branches
     pictures: Pictures

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from corral.context import tokens
-from corral.context.units import Note, NoteKind, Step, Unit
+from corral.context.units import Exchange, Note, NoteKind, Step, Unit
 from corral.domain.messages import Message
 
 MOST_OMISSIONS = 100
@@ -78,6 +78,10 @@ class Window:
 
     def steps(self) -> list[Step]:
         return [unit for unit in self.units if isinstance(unit, Step)]
+
+    def last_exchanges(self, steps: int = 1) -> list[Exchange]:
+        newest = islice((unit for unit in reversed(self.units) if isinstance(unit, Step)), steps)
+        return [exchange for step in newest for exchange in step.exchanges]
 
     def notes(self, *kinds: NoteKind) -> list[Note]:
         return [unit for unit in self.units if isinstance(unit, Note) and unit.kind in kinds]

@@ -1,15 +1,20 @@
 """Preparing a session's mounts for a start of its sandbox."""
 
 import asyncio
+import os
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
 
 import structlog
 
+from corral.domain.binds import Bind
 from corral.domain.errors import CorralError
 from corral.domain.events.session import Problem, RetryStatus, SessionError
 from corral.domain.scope import Scope
 from corral.hands.node import Node
 from corral.ports import Mount, Mounted
+from corral.sandbox import trees
 from corral.sandbox.folder import Folder
 from corral.store.append import announce
 
@@ -22,7 +27,15 @@ async def prepare(node: Node, scope: Scope, folder: Folder) -> Mounted:
     mounted = merged(await asyncio.gather(*(_prepare(mount, scope, folder) for mount in node.mounts)))
     if errors := [SessionError(error=problem) for problem in mounted.problems]:
         await node.store.write(scope.workspace_id, lambda tx: announce(tx, scope.session_id, errors))
-    return mounted
+    return replace(mounted, binds=[bind for bind in mounted.binds if not (bind.yields and _is_taken(folder, bind))])
+
+
+def _is_taken(folder: Folder, bind: Bind) -> bool:
+    try:
+        with trees.entered(folder.root, PurePosixPath(bind.target).parts[1:]) as target, os.scandir(target) as inside:
+            return any(inside)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
 
 
 async def _prepare(mount: Mount, scope: Scope, folder: Folder) -> Mounted:
