@@ -99,9 +99,8 @@ def _parts(transcript: Transcript) -> Iterator[Part]:
         elif (size := window.sizes[unit.id]) and (text := _shown(unit.content)):
             origin, reason = _NOTES[unit.kind]
             reason += "; superseded" * transcript.lasting.is_replaced(unit)
-            yield Part(
-                kind=unit.kind, event_id=unit.id, name=unit.key, tokens=size, origin=origin, reason=reason, text=text
-            )
+            name = unit.key and unit.key.removeprefix(f"{unit.kind} ")
+            yield Part(kind=unit.kind, event_id=unit.id, name=name, tokens=size, origin=origin, reason=reason, text=text)
 
 
 def _step(step: Step, hidden: Collection[str], stale: Collection[str]) -> Iterator[Part]:
