@@ -58,6 +58,10 @@ def _fields(block: str) -> dict[str, object]:
 
     if len(block) > _LONGEST_BLOCK:
         raise Invalid(f"the front matter may have at most {_LONGEST_BLOCK:,} characters")
+    if control := re.search(r"[\x00-\x08\x0b-\x1f\x7f]", block):
+        line = block.count("\n", 0, control.start()) + 1
+        raise Invalid(f"line {line}: the control character {control[0]!r} is not allowed")
+    block = block.replace("\N{NO-BREAK SPACE}", " ")  # As in text that was copied from a web page.
     quoted = _BARE_DESCRIPTION.sub(lambda line: line[1] + json.text(line[2]), block)
     try:
         fields = yaml.load(quoted, yaml.BaseLoader) or {}  # Every value stays text: a skill may be named 2048 or no.

@@ -3,9 +3,10 @@
 import pytest
 
 from corral.testing import Call
+from tests.support.contexts import post
 from tests.support.mcp_agents import attached, call, corral_with, results, session_on
 from tests.support.mcp_server import tool
-from tests.support.server import custom_tool, said
+from tests.support.server import TOOLSET, custom_tool, said
 
 CRATES = [f"crate_{letter}" for letter in "abcdefghijkl"]
 
@@ -68,3 +69,28 @@ def test_nothing_is_deferred_for_a_small_set_or_an_agent_without_find_tools(pati
     for session, name in ((session_on(patient, serve().url), "echo"), (patient.session(without), "hail")):
         session.turn("hello")
         assert name in loaded(patient) and "find_tools" not in patient.model.requests[-1].tools
+
+
+def test_a_collection_drops_the_tools_that_were_not_used_since_the_one_before(patient, port):
+    session = session_on(patient, port.url)
+    results(session, find("tug"), find("weigh cargo"), call("hail", say="ahoy"))
+    assert loaded(patient) == ["hail", "weighCargo"]
+    for left in (["hail"], []):
+        post(session, "/compact")
+        session.do()
+        assert loaded(patient) == left
+    results(session, find("weigh cargo"))
+    assert loaded(patient) == ["weighCargo"]
+
+
+def test_with_300_tools_the_first_request_is_under_a_tenth_of_its_size(patient, serve):
+    many = serve()
+    fields = {name: {"type": "string", "description": f"The {name} of the record."} for name in ("id", "owner", "note")}
+    schema = {"type": "object", "properties": fields}
+    many.tools = [tool(f"record_{number}", schema, description="Changes one kind of record.") for number in range(300)]
+    declared, sizes = attached({"port": many.url}), []
+    for context in ({}, {"tools": ["recall", "search_log", "update_state"]}):
+        agent = patient.agent(**declared | {"tools": [TOOLSET, *declared["tools"]]}, extra_body={"context": context})
+        patient.session(agent).turn("hello")
+        sizes.append(patient.model.requests[-1].tokens)
+    assert len(loaded(patient)) >= 300 and sizes[0] * 10 <= sizes[1]

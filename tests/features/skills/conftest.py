@@ -1,0 +1,3 @@
+from tests.operations.conftest import origin, served
+
+__all__ = ["origin", "served"]
