@@ -5,7 +5,6 @@ from corral.domain.errors import Invalid, NotFound
 from corral.domain.ids import new_id
 from corral.domain.resources.common import patched
 from corral.domain.resources.memories import (
-    MOST_MEMORIES,
     Actor,
     Memory,
     MemoryDeleted,
@@ -18,6 +17,7 @@ from corral.domain.resources.memories import (
     PathTaken,
     PreconditionFailed,
     check_path,
+    check_room,
     check_size,
 )
 from corral.store import Tx, memories, records
@@ -135,6 +135,6 @@ def _put(tx: Tx, store_id: str, old: Memory | None, path: str, content: str, act
         for other in memories.in_the_way(tx, store_id, path):
             if not old or other.id != old.id:
                 raise PathTaken(path, other)
-    if not old and memories.count(tx, store_id) >= MOST_MEMORIES:
-        raise Invalid(f"A store holds at most {MOST_MEMORIES:,} memories, and this one is full.")
+    if not old:
+        check_room(memories.count(tx, store_id))
     return memories.put(tx, store_id, old, path, content, actor)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 
+from corral.domain.errors import Invalid
 from corral.domain.resources.memories import MemoryStoreCreate
 from corral.domain.resources.session_resources import MemoryStoreParams
 from corral.features.memory.working_copy import WorkingCopy
@@ -105,12 +106,14 @@ async def test_a_sync_that_dies_at_any_point_doubles_nothing_though_both_sides_w
 
 
 async def test_a_lost_folder_deletes_nothing_and_a_full_store_says_so(database, tmp_path, monkeypatch):
-    copy, _ = await attach(database, tmp_path / "sesn_1")
+    copy, store_id = await attach(database, tmp_path / "sesn_1")
     shutil.rmtree(copy.tree.root)
     await copy.sync()
     assert (copy.tree.root / "log").read_text() == "start\n"
 
-    monkeypatch.setattr(memories, "MOST_MEMORIES", 1)
+    monkeypatch.setattr("corral.domain.resources.memories.MOST_MEMORIES", 1)
+    with pytest.raises(Invalid, match="full"):
+        await database.write(WORKSPACE, lambda tx: memories.create(tx, store_id, "/more", "", None))
     (copy.tree.root / "more").write_text("more\n")
     assert "full" in (await copy.sync()).troubles["/more"]
     (copy.tree.root / "log").unlink()

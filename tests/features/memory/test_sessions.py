@@ -4,7 +4,7 @@ import pytest
 
 from corral.testing import Call, plan
 from tests.features.memory.support import Notes
-from tests.support.server import Corral, Session, bash, only, said, wait_for
+from tests.support.server import Corral, Session, bash, message, only, said, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -162,3 +162,30 @@ def test_news_needs_no_sandbox_and_an_interrupt_saves_what_was_written(server):
     wait_for(lambda: server.written(session.id))
     session.turn({"type": "user.interrupt"})
     assert notes.files() == {"/a": "news\nhalf\n"}
+
+
+def test_a_scheduled_session_has_the_same_mount(server):
+    notes = Notes(server, log="by hand\n")
+    deployment = server.beta.deployments.create(
+        name="nightly",
+        agent=server.agent().id,
+        environment_id=server.environment().id,
+        initial_events=[message(plan(inside("echo scheduled >> log")))],
+        resources=[{"type": "memory_store", "memory_store_id": notes.id}],
+    )
+    Session(server, server.beta.deployments.run(deployment.id).session_id).settle()
+    assert notes.files() == {"/log": "by hand\nscheduled\n"}
+
+
+def test_a_bad_file_that_appears_during_the_last_reply_sends_the_model_back(server, monkeypatch):
+    notes = Notes(server)
+    session = notes.session()
+    session.do(inside(f"touch {session.id}"))
+
+    def as_a_background_job_would(request):
+        server.written(session.id)[0].write_bytes(b"\xff")
+        return "Done."
+
+    monkeypatch.setattr(server.model, "script", as_a_background_job_would)
+    assert len(only(session.turn("Finish."), "agent.message")) == 2
+    assert "not UTF-8" in news(server)[0]

@@ -41,6 +41,11 @@ def check_size(size: int) -> None:
         raise Invalid(f"content: a memory may have at most {LARGEST_MEMORY:,} bytes, and this has {size:,}")
 
 
+def check_room(count: int) -> None:
+    if count >= MOST_MEMORIES:
+        raise Invalid(f"A store holds at most {MOST_MEMORIES:,} memories, and this one is full.")
+
+
 def sha256(content: str) -> str:
     return hashlib.sha256(content.encode()).hexdigest()
 

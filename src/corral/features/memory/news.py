@@ -13,16 +13,16 @@ _MOST_FILES, _MOST_VERSIONS = 10, 20
 _ROOM, _LONGEST_LINE = 2400, 300
 
 _INTRODUCTION = """\
-These folders are memory: what you write there outlasts this session, and other sessions share it. Look there before \
-you start, and record what a later session should know. Keep to small text files (100 kB at most). Append or edit \
-rather than rewrite a file, since others may be adding to it. You will be told of their changes."""
+You also have these memory folders. What you write there outlasts this session, and other sessions share it. Look \
+there before you start, and record what a later session should know. Keep to text files of at most 100 kB. Append or \
+edit rather than rewrite a file, since others may be adding to it. You will be told of their changes."""
 
 
 def prompt(stores: Mapping[str, MemoryStoreResource]) -> str:
     """Each store is under the path at which commands find it."""
     lines = [_INTRODUCTION]
     for path, store in stores.items():
-        access = "read-only" if store.access == "read_only" else "read and write"
+        access = "read-only" if store.access == "read_only" else "writable"
         lines.append(f"- {path} ({json.text(store.name)}, {access}){': ' * bool(store.description)}{store.description}")
         if store.instructions:
             lines.append(f"  Instructions: {store.instructions}")
@@ -31,6 +31,8 @@ def prompt(stores: Mapping[str, MemoryStoreResource]) -> str:
 
 def spelled(path: str) -> str:
     """A name from a sandbox can hold any bytes."""
+    if path.isprintable():
+        return path
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in path)
 
 

@@ -14,8 +14,8 @@ from corral.domain.resources.memories import LARGEST_MEMORY, MOST_MEMORIES, chec
 from corral.sandbox import trees
 
 MOST_ENTRIES = 5 * MOST_MEMORIES
-REST = "/./"
 
+_REST = "/./"
 _SETTLED_NANOS = 2 * 10**9
 
 
@@ -29,7 +29,7 @@ class Tree:
     def paths(self) -> list[str]:
         """All but the folders that could be entered. Past `MOST_ENTRIES`, a last path stands for the rest."""
         found = list(islice(self._walk(""), MOST_ENTRIES + 1))
-        return [path for path in found[:MOST_ENTRIES] if not path.endswith("/")] + [REST] * (len(found) > MOST_ENTRIES)
+        return [path for path in found[:MOST_ENTRIES] if not path.endswith("/")] + [_REST] * (len(found) > MOST_ENTRIES)
 
     def digest(self, path: str) -> str | None:
         """None if there is no file. One that has not changed is not read again."""
@@ -71,8 +71,8 @@ class Tree:
                     os.rmdir(name, dir_fd=folder)
 
     def _opened(self, path: str) -> AbstractContextManager[BinaryIO | None]:
-        if path == REST:
-            raise Invalid(f"New files after the first {MOST_ENTRIES:,} entries of the folder are not looked at.")
+        if path == _REST:
+            raise Invalid(f"The folder has over {MOST_ENTRIES:,} entries, and new files after those are passed over.")
         check_path(path)
         *folders, name = path.split("/")[1:]
         try:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from corral.domain.errors import Invalid
 from corral.domain.ids import new_id
-from corral.domain.resources.memories import Memory
+from corral.domain.resources.memories import Memory, check_room
 from corral.features.memory import news
 from corral.features.memory.applying import Edit, apply
 from corral.features.memory.journal import Changes, Journal, State
@@ -67,12 +67,14 @@ class WorkingCopy:
     def _scan(self, state: State) -> tuple[Changes, dict[str, str]]:
         """The edits, with deletions first, and the files that cannot be memories."""
         edits: Changes = {}
-        troubles = {}
+        troubles, count = {}, 0
         for path in dict.fromkeys([*state.bases, *self.tree.paths()]):
             try:
-                if self.tree.digest(path) != state.bases.get(path):
+                check_room(count)  # Or a repository cloned into the folder would be sent, and refused, at every step.
+                if (digest := self.tree.digest(path)) != state.bases.get(path):
                     text = self.tree.read(path)
                     edits[path] = None if text is None else self._journal.keep(text)
+                count += digest is not None
             except Invalid as error:
                 troubles[news.spelled(path)] = news.unsaved(error.message)
         return dict(sorted(edits.items(), key=lambda edit: edit[1] is not None)), troubles
