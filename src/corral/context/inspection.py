@@ -100,7 +100,9 @@ def _parts(transcript: Transcript) -> Iterator[Part]:
             origin, reason = _NOTES[unit.kind]
             reason += "; superseded" * transcript.lasting.is_replaced(unit)
             name = unit.key and unit.key.removeprefix(f"{unit.kind} ")
-            yield Part(kind=unit.kind, event_id=unit.id, name=name, tokens=size, origin=origin, reason=reason, text=text)
+            yield Part(
+                kind=unit.kind, event_id=unit.id, name=name, tokens=size, origin=origin, reason=reason, text=text
+            )
 
 
 def _step(step: Step, hidden: Collection[str], stale: Collection[str]) -> Iterator[Part]:

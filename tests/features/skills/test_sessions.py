@@ -1,5 +1,8 @@
+from corral.cli import directory
+from corral.cli.client import Address, Client
 from corral.testing import plan
 from tests.support.contexts import get, post
+from tests.support.directories import Project, Run
 from tests.support.server import Session, bash, only, said
 from tests.support.skills import custom, read, repository, skill_text, told, upload, writing
 
@@ -110,3 +113,21 @@ def test_many_skills_take_a_share_of_the_budget(served):
     session.do(bash(make))
     (index,) = [part for part in get(session, "/context")["parts"] if part["kind"] == "skills"]
     assert index["tokens"] < 1600 and "more: search for SKILL.md" in index["text"]
+
+
+def test_a_users_directory_brings_its_guide_and_skills_and_gets_none_back(served, tmp_path, monkeypatch):
+    monkeypatch.setenv("CORRAL_DATA", str(tmp_path / "data"))
+    files = {"AGENTS.md": RULE, ".corral/skills/local/SKILL.md": skill_text("local"), "skills/sums/own": "own"}
+    project = Project(tmp_path / "project").write(files).commit()
+    agent = served.agent(skills=[custom(upload(served, name)) for name in ("sums", "free")])
+    sent = directory.send(Client(Address(served.url, served.key)), project.path)
+    run = Run(served, session_id=served.session(agent, extra_body=sent).id)
+    run.turn("Hello.")
+    guide, index, task = served.model.requests[-1].texts("user")
+    assert RULE in guide and "All about local." in index and task == "Hello."
+    assert "/mnt/session/skills/sums/" in last(served) and "/workspace/skills/free/" in last(served)
+    assert not list((served.data / "sandboxes").glob(f"*/{run.id}"))
+    assert (
+        run.sh("echo new > new; git status -s; ls skills/*") == "?? new\nskills/free:\nSKILL.md\n\nskills/sums:\nown\n"
+    )
+    assert list(run.apply()) == ["new"] and not (project.path / "skills/free").exists()
