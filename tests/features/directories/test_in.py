@@ -129,9 +129,9 @@ def test_continuing_merges_the_users_edits_and_tells_the_model(start, project, d
     assert '"gone": deleted' in told and '"clash": has conflict markers' in told and '"logo.agent"' in told
     assert [file["path"] for file in run.diff().files] == ["both", "clash", "logo.agent", "notes.agent/a", "x.agent"]
 
-    events = len(run.history(extra_query={"include": "corral"}))
+    events = len(list(run.handle.history()))
     run.bring_in()
-    assert len(run.history(extra_query={"include": "corral"})) == events
+    assert len(list(run.handle.history())) == events
 
 
 def test_the_users_commits_follow_unless_the_agent_has_its_own(start, project):

@@ -71,7 +71,9 @@ class Head:
         if not (tree := self.repository.maybe("rev-parse", "--verify", "--quiet", f"{self.commit}:{prefix}")):
             return None
         subject = f"{prefix} as of {self.commit}"
-        return scratch.using(**AS_CORRAL).text("commit-tree", "--no-gpg-sign", "-m", subject, tree)
+        date = self.repository.text("log", "-1", "--no-show-signature", "--format=%cI", f"{self.commit}", "--")
+        dated = scratch.using(**AS_CORRAL, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)  # The same id each time.
+        return dated.text("commit-tree", "--no-gpg-sign", "-m", subject, tree)
 
 
 def _pack(scratch: Git, commit: str, cut: list[str]) -> int:

@@ -96,6 +96,8 @@ def _upload(client: Client, route: str, query: dict[str, str], folder: Path, hel
             gone.discard(header.path)
             if content is not None and not held.has(header, content):
                 bundle.writelines((header.line(), content))
+                if header.path == ".env":
+                    output.note("The agent gets .env. To keep it out, name it in .gitignore and do not track it.")
         bundle.writelines(Header(name, "absent").line() for name in gone)
         if history:
             _add_history(bundle, history, room=bundles.MOST_BYTES - sum(each.st_size for each in found.values()))

@@ -77,7 +77,7 @@ class Merge:
         sides = base, self._tree, self._sides.files
         was, user, agent = (leaf(side, path) for side in sides)
         if same(user, agent):
-            return None
+            return
         self._edits[path] = "deleted" if not user else "changed" if was else "added"
         if same(was, agent):
             self._put(path, user)
