@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, bindparam, cast, column, delete, literal_column, select, table, update
+from sqlalchemy import ColumnElement, Select, bindparam, cast, column, delete, literal_column, select, table, update
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from corral.domain import json
@@ -108,7 +108,36 @@ def texts(tx: Tx, ids: Collection[int]) -> dict[int, str]:
     return {row.id: row.text for row in tx.run(query)}
 
 
+def of_files(session_id: str) -> str:
+    """The name of a session's second index. In that one, a passage's `call_id` is the key of its file's version."""
+    return f"{session_id}/files"
+
+
+def file_keys(tx: Tx, index: Index) -> set[str]:
+    query = select(passages.c.call_id).where(owned(passages), _within(index)).distinct()
+    return set(tx.run(query).scalars())
+
+
+def drop_files(tx: Tx, index: Index, keys: Collection[str]) -> None:
+    theirs = owned(passages), _within(index), passages.c.call_id.in_(keys)
+    tx.run(
+        delete(passage_vectors).where(
+            owned(passage_vectors), passage_vectors.c.id.in_(select(passages.c.id).where(*theirs))
+        )
+    )
+    tx.run(delete(passages).where(*theirs))
+
+
 def remove(tx: Tx, session_id: str) -> None:
+    for name in (session_id, of_files(session_id)):
+        _remove(tx, name)
+
+
+def _within(index: Index) -> ColumnElement[bool]:
+    return passages.c.id.between(index.ids.start, index.ids.stop - 1)
+
+
+def _remove(tx: Tx, session_id: str) -> None:
     # The index's row goes first, which waits for a batch that is being written and refuses the next.
     removal = delete(search_indexes).where(_INDEX).returning(search_indexes.c.number)
     if (number := tx.run(removal, the_session_id=session_id).scalar()) is not None:
