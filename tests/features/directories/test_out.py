@@ -122,9 +122,11 @@ def test_apply_writes_nothing_outside_into_git_or_over_what_is_ignored(start, pr
 
 
 def test_a_branch_keeps_uncommitted_edits_apart_and_can_be_extended(start, project):
-    project.write({"app/a": LINES, "other": "o"}).commit("Start").write({"app/a": LINES.replace("9", "nine")})
+    project.write({"app/a": LINES, "other": "o", ".gitignore": ".env"}).commit("Start").write(
+        {"app/a": LINES.replace("9", "nine")}
+    )
     run = start(project.path / "app")
-    run.sh("sed -i s/1/one/ a")
+    run.sh("sed -i s/1/one/ a; echo ignored-further-up > .env")
     project.write({"other": "later"}).commit("Later")
 
     run.apply(branch="fix")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -113,6 +113,9 @@ def _ignored(folder: Path, files: Folder, changes: Sequence[Change]) -> set[str]
 
 def _on_branch(session: "Session", folder: Path, name: str, start: str | None) -> Applied:
     branch, changes = Branch(folder, name, session), download(session, {})
+    with Folder(folder) as mine:  # A checkout would overwrite an ignored file without a word.
+        ignored = _ignored(folder, mine, changes.files)
+    changes = replace(changes, files=[change for change in changes.files if change.path not in ignored])
     commit = branch.commit(changes, start) if changes.files else None
     files = [{"path": shown(change.path), "result": change.kind, "detail": None} for change in changes.files]
     text = f"The branch {name} has the agent's changes to {units.count(len(files), 'file')}. Your files are untouched."

@@ -55,6 +55,8 @@ class Diff:
 def diff(session: "Session", *, at: str | None = None) -> Diff:
     changes = download(session, {"at": at} if at else {})
     with git.scratch() as scratch:
+        # The bytes as they are, whatever a .gitattributes among them asks for.
+        (scratch.folder / ".git/info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
         patch = scratch("diff-tree", "--patch", "--find-renames", "--no-textconv", *changes.trees(scratch, None))
     # A reviewer has to see a control character, and a terminal must not. Only a line's CRLF ending stays.
     text = "\r\n".join(map(revealed, patch.decode(errors="backslashreplace").split("\r\n")))
