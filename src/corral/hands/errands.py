@@ -1,8 +1,11 @@
 """Commands of the server's own, such as a clone or an install, each in a sandbox that is then thrown away."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import shlex
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from corral.domain.binds import Bind
 from corral.domain.errors import Unavailable
@@ -13,7 +16,10 @@ from corral.hands.node import Node
 from corral.sandbox import throwaway
 from corral.sandbox.backend import Spec
 from corral.sandbox.folder import Folder
+from corral.sandbox.lifecycle import Sandbox
 from corral.sandbox.protocol import Exit
+
+Execute = Callable[[str], Awaitable[Exit]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +37,13 @@ class Errand:
     """Puts files in its folder before it starts."""
 
 
+async def execute(sandbox: Sandbox, access: Access, seconds: float, command: str) -> Exit:
+    """The output starts with what the proxy refused."""
+    ending = await throwaway.execute(sandbox, command, seconds)
+    notes = [f"[{note}]\n" for note in access.notes()]
+    return ending.model_copy(update={"output": "".join([*notes, ending.output])})
+
+
 class Errands:
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -39,6 +52,12 @@ class Errands:
 
     async def run(self, errand: Errand) -> Exit:
         """Raises `CannotStart`. However it ends, by cancellation too, its processes are gone when it does."""
+        async with self.opened(errand) as execute:
+            return await execute(shlex.join(errand.argv))
+
+    @asynccontextmanager
+    async def opened(self, errand: Errand) -> AsyncIterator[Execute]:
+        """Its sandbox, for commands other than `argv`. Each gets a shell of its own, and all of `seconds`."""
         node, name = self._node, new_id("sbox")
         if node.closing:
             raise Unavailable("The server is shutting down.")
@@ -57,9 +76,8 @@ class Errands:
         try:
             if errand.furnish:
                 await errand.furnish(folder)
-            ending = await throwaway.run(node.backend, await access.equip(spec), errand.argv, errand.seconds)
-            notes = [f"[{note}]\n" for note in access.notes()]
-            return ending.model_copy(update={"output": "".join([*notes, ending.output])})
+            async with throwaway.started(node.backend, await access.equip(spec)) as sandbox:
+                yield partial(execute, sandbox, access, errand.seconds)
         finally:
             await access.close()
             await asyncio.shield(node.spawn(asyncio.to_thread(folder.remove)))

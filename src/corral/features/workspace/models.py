@@ -10,6 +10,7 @@ from corral.domain import clock
 from corral.domain.resources.common import Page
 from corral.domain.wire import Wire
 from corral.sandbox.snapshots import Entry, shown
+from corral.sandbox.snapshots.patches import Omission
 from corral.sandbox.snapshots.snapshot import Flaw, Kind
 
 _POINT = "An event's id, a page's `checkpoint`, or `start`."
@@ -79,9 +80,6 @@ class Item(Wire):
                 moment = min(max(entry.mtime_ns // 1000, 0), _LAST_DATE)
                 details |= {"size": entry.size, "modified_at": clock.to_datetime(moment)}
         return cls(path=shown(path), type=entry.kind, inexact=entry.flaw, **details)
-
-
-Omission = Literal["binary", "too_large", "not_saved"]
 
 
 class Change(Wire):
