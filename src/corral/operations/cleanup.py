@@ -6,6 +6,7 @@ from corral.blobs import Blobs
 from corral.blobs.folder import GRACE_SECONDS
 from corral.domain import clock
 from corral.hands import Hands
+from corral.operations import orders
 from corral.ports import Job
 from corral.store import Store, Tx, jobs, references
 from corral.store.jobs import DueJob
@@ -19,6 +20,7 @@ def after_archiving(tx: Tx, session_id: str) -> None:
 
 def after_deleting(tx: Tx, session_id: str) -> None:
     jobs.schedule(tx, DESTROY_HANDS, session_id)
+    orders.erase(tx, session_id)
     release_blobs(tx, session_id)
 
 

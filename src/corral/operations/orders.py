@@ -19,9 +19,9 @@ from corral.store.sessions import SessionRow
 
 _TYPES = (
     *("corral.order_prepared", "corral.order_checked", "corral.order_halted", "corral.order_ended"),
-    *("session.status_running", "session.status_idle"),
+    *("session.status_running", "session.status_idle", "user.message"),
 )
-_STOPS = {
+STOPS = {
     "budget_reached": Ending(status="failed", reason="budget", message="The budget is spent."),
     "retries_exhausted": Ending(status="failed", reason="error", message="The session stopped with an error."),
     "refusal": Ending(status="failed", reason="error", message="The model refused."),
@@ -117,9 +117,8 @@ class Progress:
 
     @property
     def seconds_left(self) -> float:
-        return (
-            (self.stored.order.limits.time or math.inf) - self.seconds + self._worked_in_earlier_rounds / clock.SECOND
-        )
+        used = self.seconds - self._worked_in_earlier_rounds / clock.SECOND
+        return (self.stored.order.limits.time or math.inf) - used
 
     def feed(self, entry: Entry) -> None:
         at = entry.at or 0
@@ -132,6 +131,8 @@ class Progress:
                 self.halted = Halted.model_validate_json(entry.body)
             case "corral.order_ended":
                 self.ended = Ended.model_validate_json(entry.body)
+            case "user.message":  # It may have come between the checks and the idle, and kept the turn going.
+                self.ended = None
             case "session.status_running":
                 self._running_since = self._running_since or at
                 if self.ending:
@@ -140,7 +141,7 @@ class Progress:
             case "session.status_idle":
                 self._worked += at - (self._running_since or at)
                 self._running_since, self.ended_at = None, at
-                self.ending = self.ended or _STOPS.get(json.loads(entry.body)["stop_reason"]["type"])
+                self.ending = self.ended or STOPS.get(json.loads(entry.body)["stop_reason"]["type"])
 
 
 def progress(tx: Tx, stored: StoredOrder) -> Progress:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
+from corral.domain import patterns
 from corral.domain.events.base import Event
 from corral.domain.events.context import Words
 from corral.domain.resources.common import Name, Record
@@ -27,15 +28,6 @@ def _seconds(time: Any) -> Any:
     return sum(float(amount) * _UNITS[unit[0]] for amount, unit in re.findall(_AMOUNT, words))
 
 
-def _in_workspace(path: str) -> str:
-    path = re.sub(r"^(!?)(/workspace/|(\./)+)", r"\1", path.strip())
-    if not path.strip("!") or path.lstrip("!").startswith("/") or ".." in path.split("/") or not path.isprintable():
-        raise ValueError("must be a path inside the workspace, such as src/tax.py")
-    if "\\" in path:
-        raise ValueError("must have / between its folders, not \\")
-    return path
-
-
 def _distinct_variables(inputs: dict[str, str]) -> dict[str, str]:
     require_distinct(map(variable, inputs), "the variable")
     return inputs
@@ -48,7 +40,7 @@ def variable(input_name: str) -> str:
 _Value = Annotated[str, StringConstraints(max_length=20_000, pattern=r"^[^\x00]*$")]
 _Command = Annotated[str, StringConstraints(max_length=20_000, pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
 _Commands = Annotated[list[_Command], Field(max_length=50)]
-_Path = Annotated[str, StringConstraints(max_length=1024), AfterValidator(_in_workspace)]
+_Path = Annotated[str, StringConstraints(max_length=1024), AfterValidator(patterns.checked)]
 _Paths = Annotated[list[_Path], Field(max_length=200)]
 _InputName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
 
