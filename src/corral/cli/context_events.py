@@ -38,6 +38,20 @@ def describe(event: JsonObject) -> str | None:
             return f"Forked here from {source}."
         case {"type": "corral.handed_off", "from_session_id": source, "goal": goal}:
             return f"Took over from {source}, with the goal: {one_line(goal, _QUOTED)}"
+        case {"type": "corral.order_prepared", "setup": setup, "sources": sources} if setup or sources:
+            done = [
+                setup and f"ran {units.count(len(setup), 'setup command')}",
+                sources and f"loaded {units.count(len(sources), 'source')}",
+            ]
+            return f"Prepared the order: {' and '.join(filter(None, done))}."
+        case {"type": "corral.order_checked", "passed": False, "attempt": attempt}:
+            failed = [check["command"] for check in event["checks"] if check["exit_code"] != 0]
+            strays = [f"{path} is outside the scope" for path in event["out_of_scope"]]
+            return f"Attempt {attempt} failed: {one_line('; '.join([*failed, *strays]), _QUOTED)}"
+        case {"type": "corral.order_checked", "attempt": attempt}:
+            return f"Attempt {attempt} passed."
+        case {"type": "corral.order_halted", "message": message}:
+            return one_line(message, _QUOTED)
         case {"type": "session.updated", "agent": {"model": {"id": model}}}:
             return f"From here on, the model is {model}."
     return None

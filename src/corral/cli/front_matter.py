@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +17,59 @@ _OPENING = re.compile(r"\s*^[ \t]*---[ \t]*$", re.MULTILINE)
 _CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE)
 
 
+@dataclass(frozen=True)
+class Document:
+    name: str
+    fields: JsonObject
+    body: str
+    tree: yaml.Node | None = None
+
+    def error(self, location: Sequence[object], problem: str) -> Usage:
+        """Names the line of the deepest key or item on the way to `location`."""
+        node, line = self.tree, ""
+        for step in location:
+            if isinstance(node, yaml.MappingNode):
+                marked, node = next((pair for pair in node.value if pair[0].value == str(step)), (None, node))
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                marked = node = node.value[step]
+            else:
+                break
+            line = f", line {marked.start_mark.line + 1}" if marked else line
+        return Usage(f"{self.name}{line}: {problem}")
+
+    def require_known(self, keys: Collection[str], within: str | None = None) -> None:
+        given = self.fields.get(within) if within else self.fields
+        for key in given if isinstance(given, dict) else ():
+            if key not in keys:
+                raise self.error([within, key] if within else [key], f"unknown key {key!r}. {suggestion(key, keys)}")
+
+
+def suggestion(key: object, keys: Collection[str]) -> str:
+    near = difflib.get_close_matches(str(key).lower(), keys, n=1)
+    return f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(sorted(keys))}."
+
+
 def read(path: Path, keys: Collection[str]) -> tuple[JsonObject, str]:
-    """Returns the fields, which are among `keys`, and the body. A file without a block is all body."""
-    text = _text(path)
+    """Returns the fields, which are among `keys`, and the body."""
+    document = parse(text_of(path), str(path), keys)
+    return document.fields, document.body
+
+
+def parse(text: str, name: str, keys: Collection[str], *, literal: bool = False) -> Document:
+    """A text without a block is all body. If `literal`, values stay as they were typed: `1.10`, `no` and `false`."""
     if not (opening := _OPENING.match(text)):
-        return {}, text.strip()
+        return Document(name, {}, text.strip())
     if not (closing := _CLOSING.search(text, opening.end())):
-        raise Usage(f"{path}: the front matter has no closing `---` line.")
+        raise Usage(f"{name}: the front matter has no closing `---` line.")
     # Blank lines stand in for what precedes the block, so that errors give the file's own line numbers.
-    fields = _parse(path, "\n" * opening[0].count("\n") + text[opening.end() : closing.start()])
-    for key in fields:
-        if key not in keys:
-            near = difflib.get_close_matches(str(key).lower(), keys, n=1)
-            advice = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(sorted(keys))}."
-            raise Usage(f"{path}: unknown key {key!r}. {advice}")
-    return fields, text[closing.end() :].strip()
+    block = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    fields = _parse(name, block, _LiteralLoader if literal else _Loader)
+    document = Document(name, fields, text[closing.end() :].strip(), yaml.compose(block, yaml.SafeLoader))
+    document.require_known(keys)
+    return document
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise Usage(f"{path} is larger than 1 MiB.")
@@ -49,16 +85,16 @@ def _text(path: Path) -> str:
     return text
 
 
-def _parse(path: Path, block: str) -> JsonObject:
+def _parse(name: str, block: str, loader: type[yaml.SafeLoader]) -> JsonObject:
     try:
-        fields = yaml.load(block, _Loader)
+        fields = yaml.load(block, loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Usage(f"{path}{line}: {error.problem}.") from None
+        raise Usage(f"{name}{line}: {error.problem}.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise Usage(f"{path}: the front matter is not valid YAML: {str(error).splitlines()[0]}.") from None
+        raise Usage(f"{name}: the front matter is not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(fields, dict | None):
-        raise Usage(f"{path}: the front matter must be `key: value` lines.")
+        raise Usage(f"{name}: the front matter must be `key: value` lines.")
     return fields or {}
 
 
@@ -77,3 +113,9 @@ class _Loader(yaml.SafeLoader):
         if node in self.constructed_objects:
             raise yaml.MarkedYAMLError(problem="YAML aliases are not supported", problem_mark=node.start_mark)
         return super().construct_object(node, deep)
+
+
+class _LiteralLoader(_Loader):
+    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
+        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and not tag.endswith(":null") else tag

@@ -1,5 +1,6 @@
 """Starting or continuing a session, by the flags that `run`, the conversation and `acp` share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import agents, files, local_model, network, secrets, sessions
+from corral.cli import agents, directory, files, local_model, memory, network, secrets, sessions, units
 from corral.cli.client import Client
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
@@ -75,14 +76,22 @@ class Launch:
             raise Usage("Give -c or -r, not both.")
         files.check(self.files or (), None, detach=False)
         network.checked(self.allow)
+        if self.budget is not None and not 0 < self.budget <= 1e9:
+            raise Usage("--budget takes an amount of dollars above 0, such as 2.50.")
+        if self.directory is not None:
+            directory.check(self.directory)
 
-    def session(self, task: str = "") -> Session:
+    def session(self, task: str = "", *, may_wait: bool = True) -> Session:
         """A session that is ready for its next message, which the caller sends. A new one is titled by `task`."""
         self.check()
         definition = None if self.continues else agents.definition(self.agent)
         client = connect(starts_work=True)
         if self.continues:
-            session = self._continued(sessions.find(client, self.resume))
+            session = sessions.find(client, self.resume)
+            if session.status == "needs_input" and not may_wait:
+                ways = f"See `corral attach {session.handle}`, or `corral stop {session.handle}`."
+                raise Usage(f"Session {session.handle} waits for an answer. {ways}")
+            session = self._continued(session)
         else:
             session = sessions.create(client, self.fields(client, definition, task))
         files.mount(session, self.files or ())
@@ -98,13 +107,22 @@ class Launch:
         )
         model = self.model or stored["model"]["id"]
         local_model.prepare(model)
-        return {
+        copy = directory.send(client, self.directory) if self.directory is not None else {}
+        return copy | {
             "agent": agents.reference(stored, model),
+            "resources": memory.resources(client, self.memory or ()),
+            "budget": self._budget(),
             "environment_id": network.new_environment(client, hosts),
             "vault_ids": [secret.vault_id for secret in granted],
             "title": sessions.title(task),
-            "metadata": sessions.labels(self.name),
+            "metadata": copy.get("metadata", {}) | sessions.labels(self.name),
         }
+
+    def _budget(self) -> JsonObject | None:
+        if self.budget is None:
+            return None
+        cents = math.ceil(round(self.budget * 100, 6)) or 1
+        return {"type": "limit", "max_list_cost": {"amount": str(cents), "currency": "USD"}}
 
     def _access(self, client: Client) -> tuple[list[Secret], list[str]]:
         granted = [secrets.find(client, name) for name in dict.fromkeys(self.secrets or ())]
@@ -123,10 +141,20 @@ class Launch:
             )
         granted, hosts = self._access(session.client)
         secrets.require_held(session, granted)
+        mounted = {resource.get("memory_store_id") for resource in session.record["resources"]}
+        for name in self.memory or ():
+            if not (store := memory.find(session.client, name)) or store["id"] not in mounted:
+                raise Usage(f"Session {handle} was started without the memory {name}, and cannot be given it now.")
+        if self.budget is not None and self.budget <= (spent := session.record["corral"]["cost_usd"]):
+            raise Usage(f"--budget is for the whole session, and {handle} has spent {units.dollars(spent)} already.")
         model, new_name = self.model or session.model, None if self.name == session.name else self.name
         if new_name is not None:
             sessions.check_name(session.client, new_name)
         local_model.prepare(model)
         network.allow(session, hosts)
+        directory.bring_in(session.client, session, self.directory)
         session = session.running_on(model)
+        if budget := self._budget():  # Last, since it may set the agent going again.
+            session.client.post(session.path, {"budget": budget})
+            session = session.refreshed()
         return session.renamed(new_name) if new_name else session

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from corral.cli import drawing, output, units
 from corral.cli.failure import ExitCode
+from corral.cli.orders import receipt
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
 from corral.cli.transcript import Transcript
@@ -22,13 +23,19 @@ _ENDINGS = {
     "out_of_budget": (ExitCode.OUT_OF_BUDGET, "red", "Out of budget"),
     "interrupted": (ExitCode.INTERRUPTED, "yellow", "Stopped"),
     "detached": (ExitCode.INTERRUPTED, "yellow", "Detached"),
+    "out_of_time": (ExitCode.OUT_OF_BUDGET, "red", "Out of time"),
+    "verified": (ExitCode.DONE, "green", "Verified"),
+    "unverified": (ExitCode.DONE, "green", "Done, with no checks"),
     "refused": (ExitCode.FAILED, "red", "The model refused"),
 }
 
 
 def leave_running(session: Session, *inputs: JsonObject, as_json: bool) -> NoReturn:
-    session.send(*inputs)
-    output.answer({"session_id": session.id, "name": session.name, "status": "running"}, session.id, as_json=as_json)
+    if inputs:
+        session.send(*inputs)
+    started = {"session_id": session.id, "name": session.name, "status": "running"}
+    order = {"work_order_id": order_id} if (order_id := session.record.get("work_order_id")) else {}
+    output.answer(started | order, session.id, as_json=as_json)
     output.note(f"`corral attach {session.handle}` watches it.")
     raise typer.Exit
 
@@ -42,19 +49,28 @@ class Outcome:
     outputs_missing: bool = False
 
     def exit(self, *, as_json: bool) -> NoReturn:
-        code, colour, verdict = _ENDINGS.get(self.status, (ExitCode.FAILED, "red", self.status.capitalize()))
+        order = (
+            None
+            if self.status in ("detached", "deleted")
+            else receipt.of_turn(self.session, self.transcript.started_at)
+        )
+        status = receipt.status_of(order) if order else self.status
+        code, colour, verdict = _ENDINGS.get(status, (ExitCode.FAILED, "red", status.capitalize()))
         console = drawing.open_console(stderr=True)
         reply = self.transcript.reply.strip("\n").rstrip() if self.status == "done" else ""
         shown = "\n".join(drawing.wrapped(drawing.open_console(stderr=False), reply))
-        output.answer(self._as_json(reply), shown, as_json=as_json)
+        proof = {"status": status, "work_order": order} if order else {}
+        output.answer(self._as_json(reply) | proof, shown, as_json=as_json)
         if reply and console.is_terminal:
             console.print()
+        if order:
+            console.print(*receipt.lines(order), "", sep="\n", soft_wrap=True)
         if self.status == "needs_input":
             for call in self.transcript.open_calls.values():
                 if call.needs_approval:
                     console.print(drawing.question(call), "", sep="\n", soft_wrap=True)
         console.print(Text.assemble((verdict, f"bold {colour}"), (f" · {self._totals()}", "dim")), soft_wrap=True)
-        if advice := self._advice():
+        if advice := self._advice(status):
             output.note(advice)
         raise typer.Exit(code or (ExitCode.FAILED if self.outputs_missing else ExitCode.DONE))
 
@@ -89,9 +105,9 @@ class Outcome:
         ]
         return " · ".join(str(total) for total in totals if total)
 
-    def _advice(self) -> str | None:
+    def _advice(self, status: str) -> str | None:
         handle, calls = self.session.handle, self.transcript.open_calls.values()
-        match self.status:
+        match status:
             case "needs_input" if any(call.needs_approval for call in calls):
                 return f"Answer with `corral approve {handle}` or `corral deny {handle}`."
             case "needs_input" if not calls:
@@ -101,6 +117,10 @@ class Outcome:
                 return f"It waits for an API client to run {names}. `corral stop {handle}` gives up on that."
             case "detached":
                 return f"`corral attach {handle}` shows how it went on."
-            case "interrupted" | "failed":
+            case "interrupted" | "failed" | "out_of_time":
                 return f"Continue with `corral run -r {handle} PROMPT`."
+            case "out_of_budget":
+                return f"`corral run -r {handle} --budget USD` raises the budget, and the agent goes on."
+            case "done" | "verified" | "unverified" if self.session.has_directory:
+                return f"`corral diff {handle}` shows the changes, and `corral apply {handle}` brings them here."
         return None

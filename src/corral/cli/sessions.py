@@ -16,7 +16,7 @@ from corral.cli.text import one_line, plain
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 
-_NAME, _DIRECTORY = "corral.name", "corral.directory"
+_NAME, _DIRECTORY, _COPY_OF = "corral.name", "corral.directory", "corral.source"
 _ID_PREFIX = "sesn_"
 _PATH = "/v1/sessions"
 WITH_EXTENSIONS = {"include": "corral"}
@@ -68,6 +68,10 @@ class Session:
     @property
     def model(self) -> str:
         return str(self.record["agent"]["model"]["id"])
+
+    @property
+    def has_directory(self) -> bool:
+        return _COPY_OF in self.record["metadata"]
 
     @property
     def is_running(self) -> bool:

@@ -18,6 +18,7 @@ class Health(Wire):
 class ServerInfo(Wire):
     version: str
     default_model: str | None
+    planner_model: str | None
     busy: bool
 
 
@@ -28,4 +29,10 @@ async def health() -> Health:
 
 @routes.get("")
 async def describe_server(who: Who) -> ServerInfo:
-    return ServerInfo(version=corral.__version__, default_model=who.core.models.default_model, busy=who.core.busy())
+    models = who.core.models
+    return ServerInfo(
+        version=corral.__version__,
+        default_model=models.default_model,
+        planner_model=models.planner_model,
+        busy=who.core.busy(),
+    )

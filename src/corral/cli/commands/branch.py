@@ -1,6 +1,8 @@
 """The commands that go back in a session, or start another from it."""
 
+import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +11,7 @@ from corral.cli import context_events, editor, local_model, network, output, ses
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Json, SessionName
+from corral.cli.orders import ORDERS, Force
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
 from corral.cli.timeline import Timeline
@@ -62,19 +65,45 @@ def handoff(
     at: At = None,
     model: Model = None,
     name: Name = None,
+    path: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="ORDER", help="Write a work order to edit, and start nothing."),
+    ] = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """It gets the files, the pins, the goal state and a briefing. It is idle, and `corral run -c` starts it."""
     if not goal.strip():
         raise Usage("--goal is empty.")
+    if path and (model or name):
+        raise Usage("-o starts no session, so it takes no -m or --name. Give them to `corral run -f`.")
     source = sessions.find(connect(starts_work=True), wanted)
     local_model.prepare(source.model)
+    if path:
+        _write_order(source, goal, at, path, force=force, as_json=as_json)
+        return
     fields = {"goal": goal, "title": sessions.title(goal)}
     new = _branch(source, "handoff", fields, at=at, model=model, name=name)
     if fault := next(new.history(limit=1)).get("summary_fault"):
         output.note(f"{fault}\nThe briefing has your messages in its place.")
     briefing = f"`corral context {new.handle} --full` shows the briefing."
     _announce(new, f"Handed off from {source.handle} to {new.handle}. {briefing}", as_json=as_json)
+
+
+def _write_order(source: Session, goal: str, at: str | None, path: Path, *, force: bool, as_json: bool) -> None:
+    from corral.cli.orders import file  # Its validation is slow to import.
+
+    file.require_free(path, force=force)
+    cut = None if at is None else Timeline(source).after(at)
+    draft = source.client.post(f"{ORDERS}/drafts", {"session_id": source.id, "goal": goal, "before_event_id": cut})
+    if draft["summary_fault"]:
+        output.note(f"{draft['summary_fault']}\nThe order has your messages in its place.")
+    file.save(file.OrderFile(order=draft["order"]), path)
+    output.answer({"path": str(path), "order": draft["order"]}, "", as_json=as_json)
+    output.note(
+        f"Wrote {path}. It holds no files: `corral apply {source.handle}` brings this session's here.\n"
+        f"Edit it, then start it with `corral run -C . -f {shlex.quote(str(path))}`."
+    )
 
 
 def _rewind(session: Session, timeline: Timeline, to: str, *, files: bool) -> JsonObject:

@@ -1,12 +1,14 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, output, sessions, units
+from corral.cli import drawing, launch, output, sessions, units
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Json
+from corral.cli.orders import Settings, Trust, comparison
 from corral.cli.text import one_line
 from corral.context.policies import BUILT_IN
 from corral.domain.json import JsonObject
@@ -15,21 +17,49 @@ _HEADINGS = ("MODEL", "POLICY", "BUDGET", "IN VIEW", "BY RECALL", "RESETS", "CAC
 
 
 def evaluate(
-    wanted: Annotated[str, typer.Option("--replay", metavar="SESSION", help="A name or an id prefix.")],
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[ORDER]...", help="Work orders, with checks.")] = None,
+    wanted: Annotated[
+        str | None, typer.Option("--replay", metavar="SESSION", help="Replay this session instead, with no model.")
+    ] = None,
     models: Annotated[
-        str | None, typer.Option("--model", "-m", metavar="X,Y", help="Whose profiles to use. Default: the session's.")
+        str | None, typer.Option("--model", "-m", metavar="X,Y", help="Default: the agent's, or the session's.")
     ] = None,
     policies: Annotated[
-        str | None, typer.Option("--policy", metavar="A,B", help="Default: all the built-in ones.")
+        str | None,
+        typer.Option("--policy", metavar="A,B", help="Default: the agent's, or for a replay all that are built in."),
     ] = None,
     budget: Annotated[
         int | None,
         typer.Option("--budget-tokens", metavar="N", min=1000, help="Default: the agent's, or else each profile's."),
     ] = None,
+    directory: launch.Directory = None,
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="SESSION", help="Compare continuing this session with a handoff from it."),
+    ] = None,
+    runs: Annotated[int, typer.Option("--runs", "-n", metavar="N", min=1, max=1000, help="Of each combination.")] = 3,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", metavar="N", min=1, max=64, help="How many run at a time.")] = 4,
+    settings: Settings = None,
+    trust: Trust = False,
     as_json: Json = False,
 ) -> None:
-    """The recorded replies stay as they were, and no model is called."""
-    model_ids, names = _listed("--model", models), _listed("--policy", policies) or list(BUILT_IN)
+    """Every order runs on every model and policy, and each run is paid for. A replay keeps the recorded replies."""
+    model_ids, names = _listed("--model", models), _listed("--policy", policies)
+    if wanted is not None:
+        if paths or directory or source or settings:
+            raise Usage("--replay runs nothing, so it takes no order, -C, --from or --set.")
+        _replay(wanted, model_ids, names or list(BUILT_IN), budget, as_json=as_json)
+        return
+    if not paths:
+        raise Usage("Name the orders to run, as in `corral eval fix.md -C . -m X,Y`, or give --replay SESSION.")
+    orders, flags = comparison.read(paths, settings or ()), launch.Launch(directory=directory)
+    bench, arms = comparison.arrange(
+        orders, flags, models=model_ids, policies=names, source=source, budget_tokens=budget, trusted=trust
+    )
+    comparison.compare(bench, arms, runs=runs, jobs=jobs, as_json=as_json)
+
+
+def _replay(wanted: str, model_ids: list[str], names: list[str], budget: int | None, *, as_json: bool) -> None:
     session = sessions.find(connect(), wanted)
     common = {"budget_tokens": budget} if budget else {}
     replays = [

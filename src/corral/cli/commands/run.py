@@ -9,7 +9,9 @@ import typer
 from corral.cli import files, launch, output, sessions
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json
-from corral.cli.outcome import leave_running
+from corral.cli.orders import Settings, Trust
+from corral.cli.outcome import Outcome, leave_running
+from corral.cli.sessions import Session
 from corral.cli.watch import Watch
 
 _MAX_STDIN_BYTES = 4 * 2**20  # About a million tokens.
@@ -19,36 +21,83 @@ def run(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="PROMPT", help="The task. With `-`, or with none, stdin is read.")
     ] = None,
+    order_path: Annotated[
+        Path | None, typer.Option("--order", "-f", metavar="ORDER", help="A work order, in place of a prompt.")
+    ] = None,
     model: launch.Model = None,
     agent: launch.Agent = None,
     latest: launch.Latest = False,
     resume: launch.Resume = None,
     name: launch.Name = None,
+    directory: launch.Directory = None,
     inputs: launch.Files = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to save the agent's outputs.")] = None,
     allow: launch.Allow = None,
     secrets: launch.Secrets = None,
+    memory: launch.Memory = None,
+    budget: launch.Budget = None,
+    verify: Annotated[
+        list[str] | None, typer.Option("--verify", metavar="CMD", help="A check that has to pass. Repeatable.")
+    ] = None,
+    settings: Settings = None,
+    trust: Trust = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what the model would get, and call no model.")
+    ] = False,
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
     """Progress goes to stderr and the answer to stdout. Ctrl-C interrupts the agent, and a second one detaches."""
     flags = launch.Launch(
-        model=model, agent=agent, latest=latest, resume=resume, name=name, files=inputs, allow=allow, secrets=secrets
+        model=model,
+        agent=agent,
+        latest=latest,
+        resume=resume,
+        name=name,
+        directory=directory,
+        files=inputs,
+        allow=allow,
+        secrets=secrets,
+        memory=memory,
+        budget=budget,
     )
     flags.check()
     files.check((), out, detach=detach)
-    task = _task(words or ["-"])
-    session = flags.session(task)
-    if session.status == "needs_input":
-        handle = session.handle
-        raise Usage(f"Session {handle} waits for an answer. See `corral attach {handle}`, or `corral stop {handle}`.")
+    if order_path and words:
+        raise Usage("Give a prompt or -f ORDER, not both. `--set KEY=VALUE` changes an order's inputs.")
+    if order_path or verify or settings or dry_run:
+        from corral.cli.orders import file, rehearsal, running  # Their validation is slow to import.
+
+        if order_path:
+            order = file.read(order_path, settings or (), verify or ())
+        else:
+            order = file.of_prompt(_task(words or ["-"]), settings or (), verify or ())
+        if dry_run:
+            rehearsal.show(order, flags, as_json=as_json)
+            return
+        session = running.start(order, running.checked(order, flags, trusted=trust))
+        if detach:
+            leave_running(session, as_json=as_json)
+        outcome = running.watch(session)
+    elif flags.continues and budget is not None and not words:
+        session = flags.session(may_wait=False)  # Raising the budget is enough to set the agent going again.
+        if detach:
+            leave_running(session, as_json=as_json)
+        outcome = Watch(session).attach()
+    else:
+        task = _task(words or ["-"])
+        outcome = _send(flags.session(task, may_wait=False), task, detach=detach, as_json=as_json)
+    files.with_outputs(outcome, out).exit(as_json=as_json)
+
+
+def _send(session: Session, task: str, *, detach: bool, as_json: bool) -> Outcome:
     message = sessions.message(task)
     if detach:
         leave_running(session, message, as_json=as_json)
     watch = Watch(session)
     if session.is_running:
         watch.catch_up(show=False)
-    files.with_outputs(watch.follow(message), out).exit(as_json=as_json)
+    return watch.follow(message)
 
 
 def _task(words: list[str]) -> str:

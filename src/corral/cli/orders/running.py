@@ -1,0 +1,66 @@
+"""Starting an order, and watching it."""
+
+import time
+
+from corral.cli import network, output
+from corral.cli.client import Refused
+from corral.cli.failure import Usage
+from corral.cli.launch import Launch
+from corral.cli.orders import ORDERS, trust
+from corral.cli.orders.file import OrderFile
+from corral.cli.outcome import Outcome
+from corral.cli.sessions import WITH_EXTENSIONS, Session
+from corral.cli.watch import Watch
+from corral.domain.json import JsonObject
+
+_POLL_SECONDS = 0.02
+
+
+def checked(file: OrderFile, flags: Launch, *, trusted: bool) -> Launch:
+    """The flags with what the order adds, once the person has granted it."""
+    require_files(file, flags)
+    trust.require(file, flags, granted=trusted)
+    return file.launch(flags)
+
+
+def require_files(file: OrderFile, flags: Launch) -> None:
+    order = file.order
+    if flags.directory is None and not (flags.continues or order.setup or flags.files):
+        if order.sources:
+            raise Usage(f"{file.path} has sources, but the agent would have no files. Add `-C .` for this directory.")
+        if order.protect:
+            output.note("The agent starts with no files. `-C .` gives it a copy of this directory.")
+
+
+def start(file: OrderFile, flags: Launch, *, dry_run: bool = False) -> Session:
+    fields: JsonObject = file.order.model_dump(mode="json") | {"dry_run": dry_run}
+    if flags.budget is not None:
+        fields["limits"]["usd"] = None
+    session = flags.session(file.order.objective, may_wait=False)
+    try:
+        post(session, fields)
+    except Refused as refusal:
+        if not flags.continues:
+            discard(session)
+        if refusal.http_status == 400:
+            raise Usage(f"{file.path}: {refusal.message}" if file.path else refusal.message) from None
+        raise
+    return session.refreshed()
+
+
+def post(session: Session, fields: JsonObject) -> JsonObject:
+    return session.client.post(ORDERS, fields | {"session_id": session.id})
+
+
+def discard(session: Session) -> None:
+    session.stop()
+    session.client.delete(session.path)
+    network.remove_environment(session)
+
+
+def watch(session: Session) -> Outcome:
+    """A watch starts from the last message, so the order's own has to have left the inbox."""
+    newest = WITH_EXTENSIONS | {"types[]": "user.message", "order": "desc", "limit": 1}
+    while not session.client.get(f"{session.path}/events", newest)["data"][0].get("processed_at"):
+        time.sleep(_POLL_SECONDS)
+    return Watch(session).attach()
