@@ -135,6 +135,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             directories.feature(core),
             packages_feature(settings, store, hands, network, data),
             context_tools.feature(pictures, store, search),
+            context_tools.file_search(core),
             guides.feature(core),
             skills.feature(core),
             replay_feature(),

@@ -85,6 +85,10 @@ class Hands:
         """If not, commands see the host's own paths, and nothing can be bound."""
         return self._node.backend.isolated
 
+    async def prepare(self, scope: Scope) -> None:
+        """Starts the sandbox, for a tool that needs what the mounts put in the workspace. Raises `CannotStart`."""
+        await self._hand(scope.workspace_id, scope.session_id).ready(scope)
+
     async def grant(self, workspace_id: str, session_id: str) -> Grant:
         """All that the session may do on the network, as it stands now."""
         return await granted(self._node.grants, workspace_id, session_id)

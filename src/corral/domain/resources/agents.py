@@ -43,7 +43,7 @@ class AwsRole(Wire):
 Identity = Annotated[ServiceAccount | AwsRole, Field(discriminator="type")]
 
 
-ContextToolName = Literal["recall", "search_log", "update_state", "rewind", "find_tools", "ask_user"]
+ContextToolName = Literal["recall", "search_log", "update_state", "rewind", "find_tools", "search_files", "ask_user"]
 
 
 class ContextConfig(Wire):
