@@ -24,7 +24,7 @@ from corral.brain.collector import Collector
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
-from corral.features import Feature, context_tools, deployments, directories, guides, memory, skills, webhooks
+from corral.features import Feature, context_tools, deployments, directories, guides, memory, orders, skills, webhooks
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
 from corral.features.replay import replay_feature
@@ -131,6 +131,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         )
         features = [
             core_parts,
+            orders.feature(core),  # Early, since an interrupted setup drops what earlier toolsets have offered.
             workspace_feature(hands),
             directories.feature(core),
             packages_feature(settings, store, hands, network, data),

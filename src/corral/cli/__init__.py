@@ -16,6 +16,7 @@ from corral.cli.failure import reporting_failures
 COMMANDS = {
     "chat": ("chat:chat", "Talk with an agent. This is what `corral` alone does."),
     "run": ("run:run", "Do one task, to its end."),
+    "plan": ("plan:plan", "Explore read-only, and write a work order."),
     "ls": ("ls:ls", "List sessions."),
     "log": ("log:log", "Show what happened in a session."),
     "diff": ("changes:diff", "Show what the agent has changed in its copy of the directory."),
@@ -36,7 +37,7 @@ COMMANDS = {
     "rewind": ("branch:rewind", "Undo steps, with what they did to the files."),
     "fork": ("branch:fork", "Copy a session, as it is or as of any step."),
     "handoff": ("branch:handoff", "Start a fresh session from what this one has learned."),
-    "eval": ("eval:evaluate", "Replay a session under other context policies and model profiles."),
+    "eval": ("eval:evaluate", "Compare models and context policies, on work orders or on a replay."),
     "memory": ("memory:memory", "Show what agents have written to memory stores, and who changed what."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "acp": ("acp:acp", "Serve an editor through the Agent Client Protocol."),

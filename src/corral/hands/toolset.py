@@ -20,6 +20,7 @@ from corral.hands.grants import GrantSource, granted
 from corral.hands.hand import Hand
 from corral.hands.node import Node
 from corral.hands.tools import Reader, Writer
+from corral.hands.workbench import Workbench
 from corral.net import Network
 from corral.net.settings import Egress
 from corral.ports import Mount, Offer, Tool
@@ -53,6 +54,7 @@ class Hands:
         self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy)
         self.errands = Errands(self._node)
         self.checkpoints = Checkpoints(self._node, lambda *ids: self._hand(*ids).keeper)
+        self.workbench = Workbench(self._node, self.errands, self._hand)
         # A hand stays for as long as it has a sandbox or a caller.
         self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
         self._specs = {
