@@ -69,6 +69,9 @@ def test_a_conversation_from_the_first_word_to_the_next_day(cli, replies, model)
         say(tty, "/pin Don't use tabs", then="Pinned.")
         say(tty, "/model scripted-chat", then="scripted-chat · context")
         say(tty, "/help", then="Ctrl-G")
+        tty.type("/shell" + ENTER)
+        tty.wait_for("/workspace")
+        say(tty, "echo in-$(cat a.py | wc -l); exit", then="in-2")
         assert len(model.requests) == asked
         tty.type(CTRL_D)
         assert tty.exit_code() == 0 and "`corral -r daily` takes it up again" in tty.text
@@ -76,7 +79,7 @@ def test_a_conversation_from_the_first_word_to_the_next_day(cli, replies, model)
 
     with cli.on_terminal("-c") as tty:
         tty.wait_for("Heard: /etc/hosts")
-        tty.type(UP * 6)
+        tty.type(UP * 7)
         tty.wait_for("> /etc/hosts is a path", times=2)
         say(tty, " again", then="Heard: /etc/hosts is a path again")
         assert model.requests[-1].model == "scripted-chat" and "Don't use tabs" in str(model.requests[-1].body)
@@ -96,7 +99,8 @@ def test_typing_while_the_agent_works_then_interrupting_and_detaching(cli, repli
         tty.wait_for("> Also this  queued")
         tty.type(ESC)
         tty.wait_for("Heard: Also this")
-        assert "> half typed" in tty.text and "queued" not in tty.text
+        tty.wait_for("> half typed")
+        assert "queued" not in tty.text
 
         tty.type("\x15Stall now" + ENTER)
         tty.wait_for("First part.\n\nSecond\npart")
@@ -162,6 +166,29 @@ def test_rewind_offers_the_messages_and_runs_on_from_an_edited_one(cli, replies,
         assert tty.text.count("Rewound to the end of step 2") == 1
     assert model.requests[-1].texts("user") == ["Say hello", "Make a list"]
     assert "No such file" in model.requests[-1].results[0]
+
+
+def test_a_directory_goes_in_with_later_edits_and_changes_come_back(cli, replies, model):
+    source = cli.write("calc.py", "rate = 1\n")
+    replies["Double it"] = [bash("sed -i s/1/2/ calc.py; cat notes"), "Doubled."]
+    with cli.on_terminal("-C", ".") as tty:
+        tty.wait_for("works on a copy of")
+        cli.write("notes", "written meanwhile\n")
+        say(tty, "Double it", then="changed 1 file")
+        assert "written meanwhile" in model.requests[-1].results[-1]
+        say(tty, "/diff", then="-rate = 1\n+rate = 2")
+        assert source.read_text() == "rate = 1\n"
+        tty.type("/apply" + ENTER + CTRL_D)
+        assert tty.exit_code() == 0
+    assert source.read_text() == "rate = 2\n"
+
+
+def test_closing_the_terminal_leaves_no_unused_session(cli):
+    with cli.on_terminal("--name", "unused") as tty:
+        tty.wait_for(IDLE)
+        tty.process.ptyproc.fileobj.close()
+        eventually(lambda: not tty.process.isalive())
+    assert "No session" in cli("log", "unused", code=2).stderr
 
 
 def test_without_a_terminal_a_prompt_is_one_task(cli):

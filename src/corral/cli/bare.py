@@ -9,8 +9,9 @@ from collections.abc import Collection
 from corral.cli.failure import Usage
 
 _OF_CORRAL_ITSELF = ("-h", "--help", "--version")
-_SWITCHES = ("-c", "--continue", "--json", "-d", "--detach")
-_ONLY_OF_RUN = ("-", "--json", "-d", "--detach")
+_SWITCHES_OF_RUN = ("--json", "-d", "--detach", "--dry-run", "--trust")
+_SWITCHES = ("-c", "--continue", *_SWITCHES_OF_RUN)
+_ONLY_OF_RUN = ("-", "-f", "--order", "--verify", "--set", "--out", *_SWITCHES_OF_RUN)
 
 
 def with_command(arguments: list[str], commands: Collection[str]) -> list[str]:
@@ -21,7 +22,7 @@ def with_command(arguments: list[str], commands: Collection[str]) -> list[str]:
         return ["--help"]
     _refuse_a_mistyped_command(arguments, commands)
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    if on_terminal and not set(arguments) & set(_ONLY_OF_RUN):
+    if on_terminal and not any(word.partition("=")[0] in _ONLY_OF_RUN for word in arguments):
         return ["chat", *arguments]
     return ["run", *arguments] if arguments else []
 

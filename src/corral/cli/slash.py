@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from corral.cli import directory, units
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.sessions import Session
@@ -71,6 +72,12 @@ def setting(name: str, rest: str, session: Session) -> Launch:
         return replace(flags, budget=float(rest.removeprefix("$")))
     except ValueError:
         raise Usage("/budget takes an amount in dollars, such as 2.50.") from None
+
+
+def reminder_to_apply(session: Session) -> str | None:
+    if not (session.has_directory and (changed := directory.diff(session).files)):
+        return None
+    return f"The agent has changed {units.count(len(changed), 'file')} in its copy. See /diff, then /apply."
 
 
 def command_line(name: str, slash: Slash, rest: str, session: Session) -> list[str]:

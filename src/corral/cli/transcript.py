@@ -16,12 +16,12 @@ _RESULTS = (
 )
 # What these do has an entry of its own, so their calls are shown only when they fail.
 _SHOWN_OTHERWISE = ("ask_user", "create_agent", "send_to_agent", "send_to_parent", "advisor")
-UNMET = ("max_iterations_reached", "failed")
+_UNMET = ("max_iterations_reached", "failed")
 _VERDICTS = {
     "satisfied": "The grader is satisfied.",
     "needs_revision": "The grader sent the work back.",
     "max_iterations_reached": "The grader is not satisfied, and no revisions are left.",
-    "failed": "The grader could not judge the work by this rubric.",
+    "failed": "The work could not be graded.",
     "interrupted": "Grading was interrupted.",
 }
 
@@ -102,6 +102,11 @@ class Transcript:
     def seconds(self) -> float:
         return (self.ended_at - self.started_at).total_seconds() if self.started_at and self.ended_at else 0
 
+    @property
+    def had_children(self) -> bool:
+        """A grader is one, though the log shows only its verdict."""
+        return bool(self.children or self.verdict)
+
     def add(self, event: JsonObject) -> list[Entry]:
         """Returns the entries that this event completes."""
         if not event.get("processed_at"):
@@ -118,8 +123,13 @@ class Transcript:
 
     def release_reply(self) -> list[Entry]:
         reply, self.reply = self.reply, ""
-        later, self._after_reply = self._after_reply, []
+        later = self.release_notices()
         return [Remark(self.step, reply), *later] if reply.strip() else later
+
+    def release_notices(self) -> list[Entry]:
+        """Those that came after the reply, such as a verdict on it."""
+        later, self._after_reply = self._after_reply, []
+        return later
 
     def _entries(self, event: JsonObject, at: datetime) -> Iterator[Entry]:
         match event["type"]:
@@ -130,7 +140,7 @@ class Transcript:
                 yield Prompt(self.step, text_of(event))
             case "user.define_outcome":
                 yield from self.release_reply()
-                self.interrupted, self.question, self.verdict = False, None, None
+                self.interrupted, self.question = False, None
                 yield Notice(f"Outcome: {event['description']}", routine=True)
             case "agent.thread_message_sent" | "agent.thread_message_received":
                 yield from self.release_reply()
@@ -151,7 +161,7 @@ class Transcript:
                 self.calls += 1
                 asks = event.get("evaluated_permission") == "ask"
                 made = Call(self.step, event["id"], event["name"], event["input"], at, asks, kind == "agent.tool_use")
-                made.thread = child and self.children.get(child, thread_handle(child))
+                made.thread = child and self.children.setdefault(child, _thread_label(child, "thread"))
                 self.open_calls[made.id] = made
             case "user.tool_confirmation" if call := self.open_calls.get(event["tool_use_id"]):
                 call.needs_approval, call.started_at = False, at
@@ -177,6 +187,8 @@ class Transcript:
                 self.error = event["error"]["message"]
                 retrying = event["error"]["retry_status"]["type"] == "retrying"
                 yield Notice(f"{self.error}{' (retrying)' if retrying else ''}", failed=True)
+            case "user.interrupt" if (child := event.get("session_thread_id")) in self.children:
+                yield Notice(f"Interrupted {self.children[child]}.")
             case "user.interrupt":
                 yield from self.release_reply()
                 self.interrupted = True
@@ -203,7 +215,7 @@ class Transcript:
             case "span.outcome_evaluation_end":
                 self.verdict = verdict = event["result"]
                 words = f"{_VERDICTS.get(verdict, verdict)} {event['explanation']}".strip()
-                yield Notice(words, failed=verdict in UNMET, routine=verdict == "satisfied")
+                yield Notice(words, failed=verdict in _UNMET, routine=verdict == "satisfied")
             case "session.status_idle" if event["stop_reason"]["type"] == "budget_reached":
                 yield Notice("The session has spent its budget.", failed=True)
 
@@ -229,7 +241,7 @@ def thread_handle(thread_id: str) -> str:
 
 
 def _thread_label(thread_id: str, agent_name: str | None) -> str:
-    return f"{agent_name or 'thread'} {thread_handle(thread_id)}"
+    return f"{agent_name or 'primary'} {thread_handle(thread_id)}"
 
 
 def _context_notices(event: JsonObject) -> Iterator[Entry]:

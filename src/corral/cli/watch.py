@@ -35,7 +35,7 @@ class Watch:
                 self._screen.print(*entries)
 
     def attach(self) -> Outcome:
-        has_turn = any(event["type"] == "user.message" for event in self._past)
+        has_turn = any(event["type"] in ("user.message", "user.define_outcome") for event in self._past)
         self.catch_up(show=has_turn)
         if not has_turn and not self._session.is_running:
             status = "terminated" if self._session.status == "terminated" else "idle"
@@ -49,9 +49,9 @@ class Watch:
                 with self._interrupting_on_ctrl_c():
                     self._send(inputs)
                     status = (stopped_at and self._status_at(stopped_at)) or self._until_stopped(feed)
-                if status != "done":
-                    self._screen.print(*self.transcript.release_reply())
-                if self.transcript.children and status != "deleted":
+                rest = self.transcript.release_notices() if status == "done" else self.transcript.release_reply()
+                self._screen.print(*rest)
+                if self.transcript.had_children and status != "deleted":
                     self._account_for_children()
         except KeyboardInterrupt:
             status = "detached"
@@ -109,7 +109,7 @@ class Watch:
         listed = threads.of(self._session)
         query = {"types[]": "span.model_request_end", "created_at[gte]": self.transcript.started_at.isoformat()}
         for child in listed:
-            for event in child.history(**query) if child.id in self.transcript.children else ():
+            for event in child.history(**query) if child.is_child else ():
                 self.transcript.charge(event)
         self._screen.console.print(*threads.tree(listed), "", sep="\n", soft_wrap=True)
 

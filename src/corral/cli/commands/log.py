@@ -57,7 +57,7 @@ def log(
         elif not errors or _is_failure(event):
             output.print_json(event)
     show([*transcript.release_reply(), *transcript.open_calls.values()])
-    if transcript.children and not (grep or errors or child):
+    if transcript.had_children and not (grep or errors or child):
         console.print(*threads.tree(threads.of(session)), sep="\n", soft_wrap=True)
         output.note(f"`corral log {session.handle} --thread THREAD` shows a child's own steps.")
     if grep and not (grep.found or errors or as_json):

@@ -11,7 +11,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from corral import __version__
-from corral.cli import early, places, slash
+from corral.cli import drawing, early, places, slash
 from corral.cli.conversation import status
 from corral.cli.conversation.commands import SLASHES, Commands
 from corral.cli.conversation.composer import Composer
@@ -21,12 +21,12 @@ from corral.cli.failure import ExitCode, Usage
 from corral.cli.launch import Launch
 from corral.cli.offload import off_loop
 from corral.cli.sessions import Session
-from corral.cli.text import one_line
+from corral.cli.text import one_line, plain
 from corral.cli.transcript import Notice, Prompt
 from corral.domain.errors import CorralError
 
 _FRAME_SECONDS = 0.08
-_SECONDS_TO_FINISH = 2
+_SECONDS_TO_FINISH, _SECONDS_TO_FINISH_UNSEEN = 3, 60
 _THEME = Theme({"markdown.code": "cyan"})  # Rich's own has a black background.
 
 
@@ -37,6 +37,7 @@ class Conversation:
         self.composer = Composer(self, self._console, summaries, places.data_folder() / "history")
         self.dialogue = Dialogue(session, Scene(self._console), self.show)
         self._commands = Commands(self, flags)
+        self._directory = flags.directory
         self._in_order = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._following: asyncio.Task[None] | None = None
@@ -55,16 +56,18 @@ class Conversation:
                 self.composer.remember(first_message)
                 self._say(first_message)
 
+        patience = _SECONDS_TO_FINISH
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self.on_ctrl_d)
         try:
             return await self.composer.app.run_async(pre_run=start)
-        except EOFError:  # The terminal has gone.
+        except (EOFError, OSError):  # The terminal has gone, so nobody minds the wait.
+            patience = _SECONDS_TO_FINISH_UNSEEN
             return ExitCode.DONE
         finally:
-            if self._tasks:
-                await asyncio.wait(self._tasks, timeout=_SECONDS_TO_FINISH)
+            await asyncio.wait([*self._tasks, asyncio.create_task(self.dialogue.all_sent())], timeout=patience)
             with suppress(TimeoutError, CorralError, OSError):
-                print(await asyncio.wait_for(off_loop(self._part), _SECONDS_TO_FINISH), end="")
+                parting = await asyncio.wait_for(off_loop(self._part), patience)
+                print(parting, end="", file=self._console.file, flush=True)
 
     def show(self, lines: list[Text]) -> None:
         self.composer.print(lines)
@@ -158,13 +161,21 @@ class Conversation:
             self._leaving = True
 
     def on_ctrl_d(self) -> None:
-        self._leave(ExitCode.DONE)
+        """What was typed before it is finished first."""
+
+        async def leave() -> None:
+            self._leave(ExitCode.DONE)
+
+        self._in_turn(leave)
 
     def _is_at_work(self) -> bool:
         return bool(self.dialogue.working_since or self.dialogue.unread or self.dialogue.scene.transcript.open_calls)
 
+    def _is_open(self) -> bool:
+        return self.composer.app.is_running and not self.composer.app.is_done
+
     def _leave(self, code: int) -> None:
-        if not self.composer.app.is_done:
+        if self._is_open():
             self.composer.app.exit(result=code)
 
     def _say(self, text: str) -> None:
@@ -222,11 +233,12 @@ class Conversation:
             try:
                 await dialogue.follow()
                 raise CorralError(f"Session {dialogue.session.handle} has ended.")
-            except (CorralError, OSError) as error:
-                self.composer.app.exit(exception=error)
+            except CorralError as error:
+                if self._is_open():
+                    self.composer.app.exit(exception=error)
 
-        self.show([Text(_introduction(dialogue.session), "dim"), Text()])
-        self._following = self.composer.app.create_background_task(follow())
+        self.show([*self._introduction(dialogue.session), Text()])
+        self._following = asyncio.create_task(follow())
 
     async def _animate(self) -> None:
         while True:
@@ -242,7 +254,12 @@ class Conversation:
         state = "is still at work" if session.is_running else "is saved"
         return f"Session {session.handle} {state}. `{way_back}{session.handle}` takes it up again.\n"
 
-
-def _introduction(session: Session) -> str:
-    facts = [f"Session {session.handle}", f"agent {one_line(session.record['agent']['name'], 40)}"]
-    return " · ".join(facts)
+    def _introduction(self, session: Session) -> list[Text]:
+        lines = [f"Session {session.handle} · agent {one_line(session.record['agent']['name'], 40)}"]
+        if session.id in self._commands.started:
+            lines.append(
+                f"The agent works on a copy of {plain(str(self._directory.resolve()))}. /apply merges its changes."
+                if self._directory
+                else "The agent starts with no files. `corral -C .` gives it a copy of yours."
+            )
+        return [Text(line, "dim") for line in drawing.wrapped(self._console, "\n".join(lines))]

@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
@@ -72,8 +74,9 @@ class Commands:
             case "fork" | "handoff":
                 await self._branch(name, rest)
             case "shell":
-                async with in_terminal():
-                    await off_loop(cli.invoke, slash.command_line(name, SLASHES[name], rest, self._session))
+                line = slash.command_line(name, SLASHES[name], rest, self._session)
+                async with in_terminal():  # It handles signals, and so needs a process of its own.
+                    await off_loop(subprocess.run, [sys.executable, "-P", "-m", "corral", *line])
             case "threads":
                 conversation.show([*threads.tree(await off_loop(threads.of, self._session)), Text()])
             case "model" if not rest:

@@ -133,7 +133,7 @@ class Composer:
         hint = AfterInput(self._listener.placeholder, style="class:faint")
         control = BufferControl(
             self._buffer,
-            input_processors=[ConditionalProcessor(hint, Condition(lambda: not self.text))],
+            input_processors=[ConditionalProcessor(hint, Condition(lambda: not self.text) & ~is_searching)],
             search_buffer_control=search.control,
             preview_search=True,
         )
@@ -144,8 +144,8 @@ class Composer:
             wrap_lines=True,
             get_line_prefix=lambda line, wraps: [("class:mark", "  " if line or wraps else "> ")],
         )
-        below = lines(lambda: [rule(), self._listener.status_line()])
-        return Layout(HSplit([lines(above), entry, search, CompletionsMenu(max_height=10), below]), entry)
+        below = lines(lambda: [rule()] if has_completions() else [rule(), self._listener.status_line()])
+        return Layout(HSplit([lines(above), entry, search, below, CompletionsMenu(max_height=10)]), entry)
 
     def _keys(self) -> KeyBindings:
         keys, buffer, listener = KeyBindings(), self._buffer, self._listener

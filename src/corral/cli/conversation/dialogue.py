@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from rich.text import Text
 
-from corral.cli import approval, drawing, early, sessions, threads
+from corral.cli import approval, drawing, early, sessions, slash, threads
 from corral.cli.client import Refused
 from corral.cli.conversation.scene import Scene
 from corral.cli.offload import listening, off_loop
@@ -44,6 +45,7 @@ class Dialogue:
         self._to_interrupt: list[str] = []
         self._stale = asyncio.Event()
         self._had_children = False
+        self._had_calls = False
 
     async def follow(self) -> None:
         """Returns when the session has ended for good."""
@@ -96,6 +98,9 @@ class Dialogue:
         self._decide(approval.from_reply(self.asking, reply))
         self._ask_next()
 
+    async def all_sent(self) -> None:
+        await self._steering.join()
+
     def measure_again(self) -> None:
         self._stale.set()
 
@@ -128,8 +133,10 @@ class Dialogue:
                     self._steering.put_nowait(INTERRUPT)
                 else:
                     self.interrupting = False
-            case {"type": "agent.thread_message_sent"}:
+            case {"type": "agent.thread_message_sent" | "session.thread_created" | "span.outcome_evaluation_end"}:
                 self._had_children = True
+            case {"type": "corral.call_bound"}:
+                self._had_calls = True
             case {"type": "span.model_request_end", "model_usage": usage, "is_error": False}:
                 self.tokens = sum(count for name, count in usage.items() if name.endswith("_tokens") and count)
             case {"type": "session.status_idle", "stop_reason": {"type": reason}} if reason != "requires_action":
@@ -138,9 +145,13 @@ class Dialogue:
             self._stale.set()
 
     async def _stopped(self, reason: str) -> None:
-        if self._had_children:
-            self._had_children = False
-            self._show([*threads.tree(await off_loop(threads.of, self.session)), Text()])
+        with suppress(CorralError):  # The conversation goes on without these.
+            if self._had_children:
+                self._show([*threads.tree(await off_loop(threads.of, self.session)), Text()])
+            may_have_written = self._had_calls or self._had_children
+            if may_have_written and (reminder := await off_loop(slash.reminder_to_apply, self.session)):
+                self._show(self.scene.draw(Notice(reminder, routine=True)))
+        self._had_children = self._had_calls = False
         if advice := _AFTER_STOPPING.get(reason):
             self._show(self.scene.draw(Notice(advice)))
         if reason != "end_turn" or not self.unread:
@@ -170,6 +181,8 @@ class Dialogue:
                 self._always_allowed.clear()  # Or the same answer would be sent again at once.
                 self.interrupting = False
                 self._ask_next()
+            for _ in batch:
+                self._steering.task_done()
 
     async def _measure(self) -> None:
         while await self._stale.wait():

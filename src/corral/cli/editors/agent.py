@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from acp import PROTOCOL_VERSION, Client, RequestError, schema
 
 from corral import __version__, cli
-from corral.cli import directory, early, sessions, slash, units
+from corral.cli import early, sessions, slash
 from corral.cli.connection import connect
 from corral.cli.editors.project import Project
 from corral.cli.editors.turns import StopReason, Turns
@@ -118,29 +118,28 @@ class Agent:
 
     async def _answer(self, turns: Turns, blocks: list[JsonObject]) -> StopReason:
         text = " ".join(block.get("text", "") for block in blocks)
+        await turns.catch_up()
         if command := slash.parse(text, _SLASHES):
             await self._run_command(turns, *command)
-            return "end_turn"
+            return await turns.take(None) if command[0] == "budget" and turns.is_out_of_budget else "end_turn"
         turns.session, notes = await self._as_command(turns.project, Launch(resume=turns.session.id).session)
         if notes:
             await turns.show(aside(notes))
         await off_loop(early.entitle, turns.session, text)
         calls_before = turns.calls_made
         reason = await turns.take({"type": "user.message", "content": blocks})
-        if turns.calls_made > calls_before and (changed := (await off_loop(directory.diff, turns.session)).files):
-            ways = "`/diff` shows the changes, and `/apply` merges them into your project."
-            await turns.show(aside(f"The agent has changed {units.count(len(changed), 'file')} in its copy. {ways}"))
+        if turns.calls_made > calls_before and (reminder := await off_loop(slash.reminder_to_apply, turns.session)):
+            await turns.show(aside(reminder))
         return reason
 
     async def _run_command(self, turns: Turns, name: str, rest: str) -> None:
-        await turns.catch_up()
         if name in slash.SETTINGS:
             flags = slash.setting(name, rest, turns.session)
             turns.session, printed = await self._as_command(turns.project, flags.session)
         else:
             line = slash.command_line(name, _SLASHES[name], rest, turns.session)
             _, printed = await self._as_command(turns.project, lambda: cli.invoke(line))
-        await turns.show(words(fenced(printed, "diff" if name == "diff" else "") if printed else "Done."))
+        await turns.show(words(fenced(printed, "diff" if name == "diff" else "") if printed else "Done.\n\n"))
         if name in slash.FORWARDED:
             await turns.catch_up(show=False)  # The command has reported what it did.
 

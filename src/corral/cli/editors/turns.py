@@ -24,6 +24,7 @@ class Turns:
         self.project = project
         self.busy = False
         self.cancelled = False
+        self.is_out_of_budget = False
         self.notes: list[str] = []
         """What to say at the next prompt, since an editor shows nothing before it knows the session."""
         self._editor = editor
@@ -44,13 +45,13 @@ class Turns:
         for event in reversed(await off_loop(lambda: list(newer))):
             await self._hear(event, show=show)
 
-    async def take(self, message: JsonObject) -> StopReason:
-        await self.catch_up()
-        answers = [await self._permission(call) for call in self._waiting()]
+    async def take(self, message: JsonObject | None) -> StopReason:
+        """With no message, it follows a turn that has begun since the last `catch_up`."""
+        answers = [await self._permission(call) for call in self._waiting()] if message else []
         async with listening(self.session, self._last_id) as events:
             if self.cancelled:
                 return "cancelled"
-            unread: str | None = (await off_loop(self.session.send, *answers, message))[-1]["id"]
+            unread = (await off_loop(self.session.send, *answers, message))[-1]["id"] if message else None
             asking: dict[str, asyncio.Task[None]] = {}
             try:
                 async for event in events:
@@ -74,6 +75,8 @@ class Turns:
 
     async def _hear(self, event: JsonObject, *, show: bool) -> None:
         self._last_id = event.get("id", self._last_id)
+        if event["type"].startswith("session.status_"):
+            self.is_out_of_budget = (event.get("stop_reason") or {}).get("type") == "budget_reached"
         for update in self._updates.of(event):
             if show:
                 await self.show(update)
