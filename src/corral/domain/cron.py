@@ -78,6 +78,10 @@ class Cron:
         return latest
 
 
+def is_zone(name: str) -> bool:
+    return name in _zones()
+
+
 def _wall(moment: datetime, zone: ZoneInfo) -> datetime:
     return moment.astimezone(zone).replace(tzinfo=None, fold=0)
 
@@ -100,7 +104,7 @@ def _check_fields(expression: str) -> None:
 
 
 def _check_zone(name: str) -> None:
-    if name not in _zones():
+    if not is_zone(name):
         by_folded = {zone.casefold(): zone for zone in _zones()}
         close = difflib.get_close_matches(name[:64].casefold(), by_folded, n=1)
         hint = f"Did you mean {by_folded[close[0]]}?" if close else "Use an IANA name, such as Europe/Paris or UTC."

@@ -16,6 +16,11 @@ class Store(ABC):
     def __init__(self) -> None:
         self.hub = Hub()
         self.observers: list[Observer] = []
+        self.audiences: list[Callable[[Tx, str], bool]] = []
+        """Each says whether it would pass a notice of this type on to the outside."""
+
+    def is_heard(self, tx: Tx, notice_type: str) -> bool:
+        return any(audience(tx, notice_type) for audience in self.audiences)
 
     @abstractmethod
     async def write(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:

@@ -47,7 +47,7 @@ def test_updates_lists_and_archiving(clocked):
     changed = api.update(first.id, description="", metadata={"a": None, "b": "2"})
     assert (changed.description, changed.metadata) == (None, {"status": "paused", "b": "2"})
     assert changed.schedule == first.schedule
-    with pytest.raises(anthropic.BadRequestError, match="initial_events: cannot be cleared"):
+    with pytest.raises(anthropic.BadRequestError, match=r"initial_events: .* at least one"):
         api.update(first.id, initial_events=[])
     with pytest.raises(anthropic.NotFoundError, match="vlt_none"):
         api.update(first.id, vault_ids=["vlt_none"])

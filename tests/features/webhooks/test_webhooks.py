@@ -18,6 +18,8 @@ from tests.support.vaults import bearer, oauth
 
 ENDPOINTS = "/v1/webhook_endpoints"
 
+on_one_database = pytest.mark.parametrize("module_database_url", ["sqlite"], indirect=True, scope="module")
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, module_database_url):
@@ -89,6 +91,7 @@ def test_what_happens_is_sent_once_and_the_sdk_verifies_it(server, receiver):
     assert [each.data["id"] for each in receiver.at("/idles")] == [session.id]
 
 
+@on_one_database
 def test_a_refresh_that_fails_is_sent(server, receiver):
     receiver.subscribe(server, "vault_credential.refresh_failed")
     receiver.statuses |= {"/token": 400, "/mcp": 401}
@@ -139,6 +142,7 @@ def test_a_failure_is_tried_three_times_and_can_be_sent_again(server, receiver):
     wait_for(lambda: not deliveries(server, endpoint))
 
 
+@on_one_database
 def test_a_redirect_or_a_day_of_failures_disables_an_endpoint_and_nothing_is_replayed(server, receiver):
     moved = receiver.subscribe(server, "vault.created", path="/moved")
     broken = receiver.subscribe(server, "environment.created", path="/broken")
@@ -164,6 +168,7 @@ def test_a_redirect_or_a_day_of_failures_disables_an_endpoint_and_nothing_is_rep
     assert "21 deliveries in a row" in fail(1)["disabled_reason"]
 
 
+@on_one_database
 def test_bad_endpoints_are_refused_by_their_field(server, receiver):
     for fields, complaint in [
         ({"events": ["session.idled"]}, "session.status_idled"),

@@ -18,8 +18,6 @@ from corral.store import Tx, records, secrets
 from corral.store.tx import Signal
 from corral.vault import Sealer
 
-_CLEARED: dict[str, Any] = {"description": None, "schedule": None, "budget": None, "resources": [], "vault_ids": []}
-
 
 def create(tx: Tx, sealer: Sealer, params: DeploymentCreate) -> Stored:
     _check(params.schedule)
@@ -33,9 +31,10 @@ def revised(deployment: Stored, params: DeploymentUpdate) -> DeploymentCreate:
     require_live(deployment)
     changes = {"metadata": patched(deployment.plan.metadata, params.metadata)}
     for name in params.model_fields_set - {"metadata"}:
-        if not (value := getattr(params, name)) and name not in _CLEARED:
+        field, value = DeploymentCreate.model_fields[name], getattr(params, name)
+        if not value and field.is_required():
             raise Invalid(f"{name}: cannot be cleared")
-        changes[name] = value or _CLEARED[name]
+        changes[name] = value or field.get_default(call_default_factory=True)
     return deployment.plan.model_copy(update=changes)
 
 

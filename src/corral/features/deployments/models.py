@@ -8,12 +8,14 @@ from pydantic import BeforeValidator, Field
 from corral.domain.events.inputs import DefineOutcomeParams, SystemMessageParams, UserMessageParams
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Description, Id, Metadata, MetadataPatch, Name
+from corral.domain.resources.orders import Order
 from corral.domain.resources.session_params import AgentReference
 from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import AsyncTools, Budget
 from corral.domain.wire import Wire
 
 Status = Literal["active", "paused"]
+Overlap = Literal["allow", "skip"]
 TriggerType = Literal["schedule", "manual"]
 LastingErrorType = Literal[
     "agent_archived_error",
@@ -30,6 +32,10 @@ LastingErrorType = Literal[
 
 def _bare_id(agent: Any) -> Any:
     return {"type": "agent", "id": agent} if isinstance(agent, str) else agent
+
+
+def _is_unset(value: object) -> bool:
+    return value is None
 
 
 _Agent = Annotated[AgentReference, BeforeValidator(_bare_id)]
@@ -62,6 +68,13 @@ class DeploymentCreate(Wire):
     vault_ids: _VaultIds = Field(default_factory=list)
     budget: Budget | None = None
     async_tools: AsyncTools = AsyncTools()
+    order: Order | None = None
+    """Takes the place of `initial_events`."""
+    directory_id: Id | None = None
+    model: Name | None = None
+    """In place of the agent's own."""
+    overlap: Overlap | None = None
+    """What to do while the last run is going. Unset, only a deployment with an order skips."""
 
 
 class DeploymentUpdate(Wire):
@@ -76,6 +89,10 @@ class DeploymentUpdate(Wire):
     vault_ids: _VaultIds | None = None
     budget: Budget | None = None
     async_tools: AsyncTools | None = None
+    order: Order | None = None
+    directory_id: Id | None = None
+    model: Name | None = None
+    overlap: Overlap | None = None
 
 
 class PausedByRequest(Wire):
@@ -112,8 +129,12 @@ class Deployment(Wire):
     resources: list[JsonObject]
     """As they were given, without tokens."""
     vault_ids: list[str]
-    budget: Budget | None = Field(exclude_if=lambda budget: budget is None)
     async_tools: AsyncTools
+    budget: Budget | None = Field(exclude_if=_is_unset)
+    order: Order | None = Field(exclude_if=_is_unset)
+    directory_id: str | None = Field(exclude_if=_is_unset)
+    model: str | None = Field(exclude_if=_is_unset)
+    overlap: Overlap | None = Field(exclude_if=_is_unset)
 
 
 class Manual(Wire):

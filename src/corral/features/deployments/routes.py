@@ -25,7 +25,7 @@ from corral.store import Tx, records
 deployment_routes = router("/v1/deployments", "Deployments")
 run_routes = router("/v1/deployment_runs", "Deployments")
 
-_OF_NO_CONCERN_TO_SESSIONS = {"name", "description", "metadata", "schedule"}
+_OF_NO_CONCERN_TO_SESSIONS = {"name", "description", "metadata", "schedule", "overlap"}
 
 
 class DeploymentQuery(NamedQuery):

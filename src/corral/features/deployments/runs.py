@@ -8,10 +8,18 @@ from corral.api.core import Core
 from corral.domain import clock
 from corral.domain.errors import Conflict, CorralError, Unavailable
 from corral.domain.ids import new_id
-from corral.features.deployments import launch, lifecycle, timetable
+from corral.features.deployments import launch, lifecycle, overlap, timetable
 from corral.features.deployments.diagnosis import diagnose
 from corral.features.deployments.launch import Launch
-from corral.features.deployments.models import LastingError, LastingErrorType, Manual, PausedByError, Run, Scheduled
+from corral.features.deployments.models import (
+    LastingError,
+    LastingErrorType,
+    Manual,
+    PausedByError,
+    Run,
+    RunError,
+    Scheduled,
+)
 from corral.features.deployments.stored import Stored, StoredRun
 from corral.store import Tx, notices, records
 from corral.store.jobs import DueJob
@@ -45,7 +53,8 @@ def _fire(read: Stored, start: Launch, tx: Tx) -> bool:
     if deployment.plan != read.plan:
         return False
     run = _run(tx, deployment, start, Scheduled(scheduled_at=clock.to_datetime(slot)))
-    moved_on = deployment.model_copy(update={"last_slot": slot, "last_run_at": run.created_at})
+    last_run_at = run.created_at if run.session_id else deployment.last_run_at
+    moved_on = deployment.model_copy(update={"last_slot": slot, "last_run_at": last_run_at})
     records.put(tx, timetable.book(tx, moved_on), verb="fired")
     for outcome in ("started", "failed" if run.error else "succeeded"):
         notices.post(tx, f"deployment_run.{outcome}", run.id, deployment_run_id=run.id)
@@ -69,13 +78,16 @@ def _refuse(refusal: CorralError, tx: Tx) -> str:
     raise refusal
 
 
-def _run(tx: Tx, deployment: Stored, start: Launch, trigger: Manual | Scheduled) -> Run:
-    session_id, error = None, None
+def _attempt(tx: Tx, deployment: Stored, start: Launch) -> str | RunError:
     try:
         with tx.attempt():
-            session_id = start(tx)
+            return start(tx)
     except CorralError as refusal:
-        error = diagnose(tx, deployment.plan, refusal)
+        return diagnose(tx, deployment.plan, refusal)
+
+
+def _run(tx: Tx, deployment: Stored, start: Launch, trigger: Manual | Scheduled) -> Run:
+    outcome = overlap.objection(tx, deployment) or _attempt(tx, deployment, start)
     now = clock.to_datetime(clock.now())
     run = StoredRun(
         id=new_id("drun"),
@@ -84,7 +96,7 @@ def _run(tx: Tx, deployment: Stored, start: Launch, trigger: Manual | Scheduled)
         deployment_id=deployment.id,
         agent=deployment.plan.agent,
         trigger_context=trigger,
-        session_id=session_id,
-        error=error,
+        session_id=outcome if isinstance(outcome, str) else None,
+        error=outcome if isinstance(outcome, RunError) else None,
     )
     return records.put(tx, run).shown()

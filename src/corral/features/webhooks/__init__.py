@@ -2,13 +2,14 @@
 
 from corral.api.core import Core
 from corral.features import Feature
-from corral.features.webhooks import outbox
+from corral.features.webhooks import endpoints, outbox
 from corral.features.webhooks.courier import Courier
 from corral.features.webhooks.routes import routes
 from corral.ports import Job
 
 
 def feature(core: Core) -> Feature:
+    core.store.audiences.append(endpoints.any_wants)
     return Feature(
         routes=[routes],
         observers=[outbox.enqueue],

@@ -66,10 +66,16 @@ def notices_in(signals: Sequence[Signal]) -> Iterator[Notice]:
                 yield Notice(name, record.id, {f"{record.kind}_id": record.id, **parent})
             case Event(type=kind) if topic.startswith(_LOG) and kind in _OF_LOG:
                 yield from _of_session(topic.removeprefix(_LOG), kind, message.model_dump_json())
-            case list() if topic.startswith(_LOG):
-                for entry in message:
-                    if entry.type in _OF_LOG:
-                        yield from _of_session(topic.removeprefix(_LOG), entry.type, entry.body)
+    for session_id, entry in logged(signals):
+        if entry.type in _OF_LOG:
+            yield from _of_session(session_id, entry.type, entry.body)
+
+
+def logged(signals: Sequence[Signal]) -> Iterator[tuple[str, log.Entry]]:
+    """With the id of each entry's session."""
+    for topic, message in signals:
+        if topic.startswith(_LOG) and isinstance(message, list):
+            yield from ((topic.removeprefix(_LOG), entry) for entry in message)
 
 
 def _of_session(session_id: str, kind: str, body: str) -> Iterator[Notice]:

@@ -44,6 +44,10 @@ def of_workspace(tx: Tx) -> list[Endpoint]:
     return records.under(tx, Endpoint, [""])
 
 
+def any_wants(tx: Tx, name: str) -> bool:
+    return any(endpoint.wants(name) for endpoint in of_workspace(tx))
+
+
 def create(tx: Tx, sealer: Sealer, params: EndpointCreate) -> EndpointWithSecret:
     if len(of_workspace(tx)) >= MOST_ENDPOINTS:
         raise Invalid(f"A workspace has at most {MOST_ENDPOINTS} webhook endpoints. Delete one first.")

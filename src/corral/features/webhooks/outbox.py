@@ -6,7 +6,7 @@ from contextlib import suppress
 from corral.domain import clock
 from corral.domain.errors import Invalid, NotFound
 from corral.domain.ids import new_id
-from corral.features.webhooks import catalogue, endpoints
+from corral.features.webhooks import catalogue, endpoints, orders
 from corral.features.webhooks.models import DAY_SECONDS, Attempt, Delivery, DeliveryStatus, Endpoint, Payload
 from corral.store import Tx, jobs, records, sessions
 from corral.store.notices import Notice
@@ -22,6 +22,8 @@ def enqueue(tx: Tx, signals: Sequence[Signal]) -> None:
     if not (notices := list(catalogue.notices_in(signals))):
         return
     known = endpoints.of_workspace(tx)
+    if any(endpoint.wants(name) for endpoint in known for name in orders.EVENTS):
+        notices += orders.notices_in(tx, signals)
     for notice in notices:
         audience = [endpoint for endpoint in known if endpoint.wants(notice.type)]
         if audience and not _is_of_primary_thread(tx, notice):
