@@ -52,6 +52,10 @@ class Client:
             trust_env=not _is_loopback(httpx2.URL(address.url).host),
         )
 
+    @property
+    def url(self) -> str:
+        return self._address.url
+
     def get(self, path: str, query: Mapping[str, Any] | None = None) -> JsonObject:
         return _body(self._send("GET", path, query=query))
 
