@@ -13,7 +13,7 @@ from pathlib import Path
 import structlog
 import uvloop
 
-from corral import logs
+from corral import console, logs
 from corral.api.app import Api
 from corral.api.auth import Keyring
 from corral.api.core import Core
@@ -24,7 +24,18 @@ from corral.brain.collector import Collector
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
-from corral.features import Feature, context_tools, deployments, directories, guides, memory, orders, skills, webhooks
+from corral.features import (
+    Feature,
+    context_tools,
+    deployments,
+    directories,
+    guides,
+    memory,
+    orders,
+    skills,
+    timeline,
+    webhooks,
+)
 from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
 from corral.features.replay import replay_feature
@@ -140,6 +151,8 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             guides.feature(core),
             skills.feature(core),
             replay_feature(),
+            timeline.feature(core),
+            console.feature(core, settings),
             deployments.feature(core),
             webhooks.feature(core),
             memory.feature(core),

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import StringConstraints, ValidationError
 
 from corral.brain.settings import BrainSettings
+from corral.console.settings import ConsoleSettings
 from corral.domain.errors import Misconfigured
 from corral.domain.wire import explain
 from corral.features.mcp.settings import McpSettings
@@ -19,7 +20,14 @@ from corral.sandbox.settings import SandboxSettings
 
 
 class Settings(
-    ModelSettings, SandboxSettings, BrainSettings, EgressSettings, WebSettings, McpSettings, PackageSettings
+    ModelSettings,
+    SandboxSettings,
+    BrainSettings,
+    EgressSettings,
+    WebSettings,
+    McpSettings,
+    PackageSettings,
+    ConsoleSettings,
 ):
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""

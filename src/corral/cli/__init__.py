@@ -41,6 +41,7 @@ COMMANDS = {
     "memory": ("memory:memory", "Show what agents have written to memory stores, and who changed what."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "acp": ("acp:acp", "Serve an editor through the Agent Client Protocol."),
+    "console": ("console:console", "Open the web console, signed in."),
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),
     "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),

@@ -13,6 +13,7 @@ from corral.domain.events import Event
 from corral.domain.events.context import Forked, Rewound
 from corral.domain.events.inputs import Interrupt
 from corral.domain.events.session import ThreadIdle
+from corral.domain.resources.descents import Descent
 from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import ForkParams, HandoffParams, RewindParams
 from corral.domain.resources.sessions import RequiresAction, Stopped
@@ -75,6 +76,7 @@ class Branches:
     def fork(self, tx: Tx, session_id: str, params: ForkParams, point: Point) -> SessionRow:
         source = sessions.lock(tx, session_id)
         fork = self._offspring(tx, source, params, copied_before=point.seq)
+        records.put(tx, Descent.of(fork.id, "fork", source.id, point.event_id))
         self.checkpoints.inherit(tx, source.id, fork.id, point.seq)
         events: list[Event] = [Forked(from_session_id=source.id, before_event_id=point.event_id)]
         last = log.nearest(tx, fork.id, range(point.seq), _STATUSES, last=True)
@@ -108,6 +110,7 @@ class Branches:
         self, tx: Tx, session_id: str, params: HandoffParams, point: Point, events: Sequence[Event]
     ) -> SessionRow:
         heir = self._offspring(tx, sessions.lock(tx, session_id), params)
+        records.put(tx, Descent.of(heir.id, "handoff", session_id, point.event_id))
         self.checkpoints.inherit(tx, session_id, heir.id, point.seq)
         _append(tx, heir, events)
         return sessions.get(tx, heir.id)

@@ -12,7 +12,7 @@ from corral.domain.ids import new_id
 from corral.domain.resources.session_resources import SessionResource
 from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
-from corral.store import passages, records, threads
+from corral.store import passages, records, session_states, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
 from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
@@ -46,6 +46,8 @@ class Filter:
     id_prefix: str | None = None
     memory_store_id: str | None = None
     deployment_id: str | None = None
+    state: session_states.State | None = None
+    search: str | None = None
 
 
 def create(tx: Tx, setup: SessionSetup) -> SessionRow:
@@ -108,6 +110,10 @@ def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:
         conditions.append(sessions.c.id.startswith(only.id_prefix, autoescape=True))
     if only.memory_store_id:
         conditions.append(sessions.c.id.in_(records.parents_of(SessionResource, only.memory_store_id)))
+    if only.state:
+        conditions.append(session_states.in_state(only.state))
+    if only.search:
+        conditions.append(session_states.mentions(only.search))
     return by_age(tx, sessions, listing, *conditions).map(_parsed)
 
 

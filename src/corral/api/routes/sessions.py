@@ -17,6 +17,7 @@ from corral.operations.intake import take_in
 from corral.store import Tx
 from corral.store import sessions as rows
 from corral.store.paging import Order
+from corral.store.session_states import State
 
 routes = router("/v1/sessions", "Sessions")
 
@@ -30,6 +31,8 @@ class SessionQuery(ResourceQuery):
     id_prefix: str | None = None
     deployment_id: str | None = None
     memory_store_id: str | None = None
+    state: State | None = Field(None, description="`waiting` is for an approval, a result, an answer or more budget.")
+    search: Annotated[str, Field(max_length=200, description="Part of a title, an id or metadata.")] | None = None
 
 
 def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
