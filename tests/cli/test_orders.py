@@ -27,6 +27,7 @@ def test_a_failed_order_goes_on_with_a_hint_and_with_the_users_own_edit_to_its_c
     project.write("fix.md", order(plan(bash("echo true > check.sh")), rules))
     failed = project("run", "-C", ".", "-f", "fix.md", code=1)
     assert all(text in failed.stderr for text in ("Receipt", "✗ sh check.sh  exit 1", "restored"))
+    assert project.json("ls")[0]["status"] == "failed"
 
     project.write("check.sh", "grep -q mended calc.py\n")
     done = project.json("run", "-c", plan(bash("echo mended > calc.py")))
@@ -80,12 +81,17 @@ def test_a_plan_runs_with_none_of_its_exploration(project, model):
     assert "docs/vat.md does not exist" in model.requests[-1].texts("user")[-1]
 
     asked = len(model.requests)
-    assert project.json("run", "-C", ".", "-f", "fix.md")["status"] == "verified"
+    assert (
+        project.json("run", "-C", ".", "-f", "fix.md", "--allow", "a.example", "--memory", "lessons")["status"]
+        == "verified"
+    )
     seen = json.dumps([request.body for request in model.requests[asked:]])
     assert "Round half up." in seen and "a-dead-end" not in seen and "Up?" not in seen
 
     project("handoff", "--goal", "Now the refunds.", "-o", "next.md")
-    handed = file.read(project.cwd / "next.md").order
+    written = file.read(project.cwd / "next.md")
+    handed = written.order
+    assert written.needs == file.Needs(network=["a.example"], memory=["lessons"])
     assert handed.objective.startswith("Now the refunds.\n\n## Current state") and "calc.py" in handed.objective
     assert (handed.verify[0], handed.sources) == ("sh check.sh", ["docs/tax.md"])
     assert len([each for each in project.json("ls") if each["title"] == "Now the refunds."]) == 0
@@ -106,6 +112,8 @@ def test_eval_compares_orders_models_and_a_handoff(project):
     ]
     agent = project.api("GET", f"/v1/sessions/{arms[1]['runs'][0]['session_id']}")["agent"]
     assert (agent["model"]["id"], agent["context"]["policy"]) == ("scripted-chat", "recent")
+
+    assert "recnt" in project("eval", "never.md", "--policy", "recent,recnt", "-j", "1", code=2).stderr.splitlines()[0]
 
     project.write("kept.md", order("Look.", "verify: grep -q fixed calc.py"))
     table = project("eval", "kept.md", "--from", arms[0]["runs"][0]["session_id"], "-n", "1").stdout.splitlines()

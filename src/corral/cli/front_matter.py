@@ -90,7 +90,8 @@ def _parse(name: str, block: str, loader: type[yaml.SafeLoader]) -> JsonObject:
         fields = yaml.load(block, loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Usage(f"{name}{line}: {error.problem}.") from None
+        hint = " There is a no-break space, which YAML does not take for a space." if "\xa0" in block else ""
+        raise Usage(f"{name}{line}: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Usage(f"{name}: the front matter is not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(fields, dict | None):

@@ -145,6 +145,8 @@ class Launch:
         for name in self.memory or ():
             if not (store := memory.find(session.client, name)) or store["id"] not in mounted:
                 raise Usage(f"Session {handle} was started without the memory {name}, and cannot be given it now.")
+        if self.budget is not None and not session.record["budget"]:
+            raise Usage(f"Session {handle} was started without a budget, and cannot be given one now.")
         if self.budget is not None and self.budget <= (spent := session.record["corral"]["cost_usd"]):
             raise Usage(f"--budget is for the whole session, and {handle} has spent {units.dollars(spent)} already.")
         model, new_name = self.model or session.model, None if self.name == session.name else self.name

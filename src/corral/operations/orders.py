@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from corral.domain import clock, json
 from corral.domain.blocks import TextBlock
 from corral.domain.errors import Invalid
-from corral.domain.events.context import Pinned
+from corral.domain.events import Event
+from corral.domain.events.context import Lifted, Pinned
 from corral.domain.events.inputs import UserMessage
 from corral.domain.ids import new_id
 from corral.domain.resources.orders import Checked, Ended, Ending, Halted, Order, Prepared, Spend, Status, StoredOrder
@@ -33,10 +34,14 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
     session = send.lock_unarchived(tx, session_id)
     if session.status != "idle" or isinstance(session.standing.stop_reason, RequiresAction):
         raise Invalid(f"Session {session_id} is at work, so it cannot take an order. Send user.interrupt first.")
-    earlier = records.under(tx, StoredOrder, [session_id])
-    for each in earlier:
-        if each.last_seq is None:
-            records.put(tx, each.model_copy(update={"last_seq": session.last_seq}))
+    inputs: list[Event] = []
+    if session.setup.work_order_id:
+        earlier = records.get(tx, StoredOrder, session.setup.work_order_id)
+        records.put(tx, earlier.model_copy(update={"last_seq": session.last_seq}))
+        inputs.append(Lifted(event_id=earlier.pin_id))
+    # The message starts the turn, and is what clients see. The model sees the pin in its place, and for good.
+    message = UserMessage(content=[TextBlock(text=order.objective)])
+    pin = Pinned(text=order.objective, supersedes=message.id)
     now = clock.to_datetime(clock.now())
     stored = StoredOrder(
         id=new_id("order"),
@@ -45,6 +50,7 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
         session_id=session_id,
         order=order,
         dry_run=dry_run,
+        pin_id=pin.id,
         spent_before=spent(session),
         first_seq=session.last_seq + 1,
     )
@@ -52,9 +58,7 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
     sessions.replace_setup(tx, session_id, session.setup.model_copy(update=changes | {"work_order_id": stored.id}))
     if session.last_seq:
         threads.claim(tx, session_id, session.primary_thread_id)  # A brain that lingers would know of no order.
-    # The message starts the turn, and is what clients see. The model sees the pin in its place, and for good.
-    message = UserMessage(content=[TextBlock(text=order.objective)])
-    send.send(tx, session_id, [Pinned(text=order.objective, supersedes=message.id), message])
+    send.send(tx, session_id, [*inputs, pin, message])
     return records.put(tx, stored)
 
 

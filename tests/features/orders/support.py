@@ -7,7 +7,7 @@ ASK = Call("ask_user", {"question": "Which one?"})
 class Order:
     def __init__(self, corral, agent=None, **fields):
         if "session_id" not in fields:
-            fields |= {"agent": (agent or corral.agent()).id, "environment_id": corral.environment().id}
+            fields = {"agent": (agent or corral.agent()).id, "environment_id": corral.environment().id} | fields
         made = corral.http.post("/v1/work_orders", json=fields).raise_for_status().json()
         assert made["status"] == "running"
         self.corral, self.id, self.session = corral, made["id"], Session(corral, made["session_id"])

@@ -4,12 +4,17 @@ import pytest
 
 from corral.testing import Call, Fail, Pause, plan
 from tests.features.orders.support import ASK, Order
+from tests.support.mcp_agents import attached, stdio_command
+from tests.support.mcp_server import CURRENT
 from tests.support.server import TOOLSET, Corral, bash, custom_tool, wait_for
+from tests.support.sites import API, OTHER, Site, egress_config
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Corral(tmp_path_factory.mktemp("corral")) as running:
+    home = tmp_path_factory.mktemp("corral")
+    mcp = f"[mcp]\nfirst_list_seconds = 60\n[mcp.servers.port]\ncommand = {stdio_command(CURRENT)}\n"
+    with Corral(home, egress_config(home) + mcp) as running:
         yield running
 
 
@@ -141,6 +146,8 @@ def test_a_rewind_takes_back_a_verdict_and_a_fork_is_under_no_order(server):
     assert order.get()["status"] == "needs_input"
     second = Order(server, session_id=order.session.id, objective=plan(bash("touch other")), verify=["test ! -e made"])
     assert (ending(order), ending(second)) == (("failed", "interrupted"), ("verified", None))
+    pins = server.http.get(f"{order.session.path}/pins").json()["data"]
+    assert [pin["text"] for pin in pins] == [second.get()["objective"]]
 
 
 @pytest.mark.parametrize(
@@ -185,3 +192,40 @@ def test_a_kill_during_setup_or_checks_loses_and_doubles_nothing(corral):
     assert ending(order) == ("verified", None)
     assert [attempt["passed"] for attempt in order.get()["receipt"]["attempts"]] == [False, True]
     assert (order.file("kept"), len(order.events("corral.notice"))) == ("once\n", 1)
+
+
+def test_checks_have_the_sessions_uploads_memory_and_secrets_and_no_more_network(server):
+    upload = server.beta.files.upload(file=("rates.txt", b"five\n")).id
+    store = server.beta.memory_stores.create(name="lessons").id
+    vault = server.beta.vaults.create(display_name="vault").id
+    networking = {"type": "limited", "allowed_hosts": [API]}
+    auth = {"type": "environment_variable", "secret_name": "TOKEN", "secret_value": "hunter2-horse"}
+    server.beta.vaults.credentials.create(vault, auth=auth | {"networking": networking})
+    with Site() as site:
+        order = Order(
+            server,
+            environment_id=server.environment(config={"type": "cloud", "networking": networking}).id,
+            resources=[
+                {"type": "file", "file_id": upload, "mount_path": "rates.txt"},
+                {"type": "memory_store", "memory_store_id": store},
+            ],
+            vault_ids=[vault],
+            objective=plan(bash("cd /mnt/memory/* && echo learned > note")),
+            verify=[
+                "grep five /mnt/session/uploads/rates.txt && grep learned /mnt/memory/*/note",
+                f'curl -fsS -H "authorization: $TOKEN" {site.url()}',
+                f"curl -fsS {site.url(OTHER)}",
+            ],
+            limits={"attempts": 1},
+        )
+        checks = order.settled()["receipt"]["checks"]
+    assert [check["exit_code"] == 0 for check in checks] == [True, True, False], checks
+    assert [seen.headers["authorization"] for seen in site.seen] == ["hunter2-horse"]
+    assert "hunter2" not in json.dumps(checks)
+
+
+def test_an_order_can_name_one_tool_of_an_mcp_server(server):
+    fields = attached({"port": "stdio:port", "spare": "stdio:undeclared"})
+    order = Order(server, server.agent(**fields), objective="Work.", tools=["port__echo"])
+    assert ending(order) == ("unverified", None) and not order.events("session.error")
+    assert server.model.requests[-1].tools == ["port__echo"]

@@ -98,7 +98,7 @@ def _write_order(source: Session, goal: str, at: str | None, path: Path, *, forc
     draft = source.client.post(f"{ORDERS}/drafts", {"session_id": source.id, "goal": goal, "before_event_id": cut})
     if draft["summary_fault"]:
         output.note(f"{draft['summary_fault']}\nThe order has your messages in its place.")
-    file.save(file.OrderFile(order=draft["order"]), path)
+    file.save(file.OrderFile(order=draft["order"], needs=file.Needs.of(source)), path)
     output.answer({"path": str(path), "order": draft["order"]}, "", as_json=as_json)
     output.note(
         f"Wrote {path}. It holds no files: `corral apply {source.handle}` brings this session's here.\n"

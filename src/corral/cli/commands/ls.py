@@ -8,13 +8,14 @@ from rich.text import Text
 from corral.cli import drawing, output, sessions, units
 from corral.cli.connection import connect
 from corral.cli.options import Json
+from corral.cli.orders import ORDERS, receipt
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
 from corral.domain.json import JsonObject
 
 _RECENT = 20
 _HEADINGS = ("SESSION", "NAME", "STATUS", "MODEL", "COST", "STARTED", "TASK")
-_COLOURS = {"running": "cyan", "needs_input": "yellow", "done": "green", "idle": ""}
+_COLOURS = {"running": "cyan", "needs_input": "yellow", "done": "green", "verified": "green", "idle": ""}
 
 
 def ls(
@@ -36,7 +37,11 @@ def ls(
 
 
 def _status(session: Session) -> str:
-    return "needs_input" if session.has_asked() else session.status
+    status = "needs_input" if session.has_asked() else session.status
+    if session.status == "done" and session.record.get("work_order_id"):
+        order = session.client.get(ORDERS, {"session_id": session.id, "limit": 1})["data"][0]
+        return receipt.status_of(order) if order["status"] in ("verified", "failed") else status
+    return status
 
 
 def _as_json(session: Session) -> JsonObject:

@@ -51,8 +51,9 @@ def plan(
         as_json=as_json,
     )
     unchecked = "" if order.order.verify else " It has no checks: add some under `verify`."
+    hosts = f" It allows {', '.join(order.needs.network)}." if order.needs.network else ""
     run = shlex.join(["corral", "run", "-C", str(directory or "."), "-f", str(path)])
-    output.note(f"Wrote {path}.{unchecked} Read it, then start it with `{run}`.")
+    output.note(f"Wrote {path}.{unchecked}{hosts} Read it, then start it with `{run}`.")
 
 
 def _session(flags: launch.Launch, task: str) -> Session:

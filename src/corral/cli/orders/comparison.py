@@ -59,6 +59,7 @@ def arrange(
 
 def compare(bench: Bench, arms: Sequence[Arm], *, runs: int, jobs: int, as_json: bool) -> None:
     """Ctrl-C reports the runs that have ended."""
+    bench.check(arms)
     total = len(arms) * runs
     output.note(f"{units.count(total, 'run')}, {min(jobs, total)} at a time.")
     try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import Field, StringConstraints, ValidationError
@@ -13,6 +13,9 @@ from corral.cli import front_matter
 from corral.cli.failure import Usage
 from corral.cli.front_matter import Document
 from corral.cli.launch import Launch
+from corral.cli.memory import STORES
+from corral.cli.secrets import stored as stored_secrets
+from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Name
 from corral.domain.resources.hosts import HostPattern
@@ -40,6 +43,20 @@ class Needs(Wire):
         default_factory=list
     )
     memory: list[Name] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        """What a session was given."""
+        client, record = session.client, session.record
+        networking = client.get(f"/v1/environments/{record['environment_id']}")["config"].get("networking", {})
+        stores = [each["memory_store_id"] for each in record["resources"] if each["type"] == "memory_store"]
+        agent = client.get(f"/v1/agents/{record['agent']['id']}")
+        return cls(
+            agent=None if agent["metadata"].get("corral.source", "").startswith("built-in") else agent["name"],
+            network=networking.get("allowed_hosts", []),
+            secrets=[secret.name for secret in stored_secrets(client) if secret.vault_id in record["vault_ids"]],
+            memory=[client.get(f"{STORES}/{store}")["name"] for store in stores],
+        )
 
 
 class OrderFile(Wire):
@@ -79,7 +96,8 @@ def parse(text: str, name: str, settings: Sequence[str] = (), checks: Sequence[s
     document.require_known(Limits.model_fields, within="limits")
     if not document.body:
         raise Usage(f"{name} has no objective. Write it under the front matter.")
-    if not document.tree and (stray := _STRAY_BLOCK.search(text)):  # Or its checks would be mere words to the model.
+    # Or its checks would be mere words to the model.
+    if document.body == text.strip() and (stray := _STRAY_BLOCK.search(text)):
         line = text.count("\n", 0, stray.start()) + 1
         raise Usage(f"{name}, line {line}: front matter has to open the file, between two `---` lines.")
     fields = {key: _listed(key, value) for key, value in document.fields.items() if value is not None}

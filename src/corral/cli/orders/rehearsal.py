@@ -91,4 +91,4 @@ def _rules(runtime: JsonObject) -> Iterator[tuple[str, str]]:
 
 def _label(part: JsonObject) -> str:
     kind = "objective" if part["kind"] == "pin" else part["kind"].replace("_", " ")
-    return one_line(f"{kind} {part['name'] or ''}", 100)
+    return one_line(f"{kind} {(part['name'] or '').removeprefix('source:/workspace/')}", 100)

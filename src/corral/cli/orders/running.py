@@ -34,7 +34,7 @@ def require_files(file: OrderFile, flags: Launch) -> None:
 
 def start(file: OrderFile, flags: Launch, *, dry_run: bool = False) -> Session:
     fields: JsonObject = file.order.model_dump(mode="json") | {"dry_run": dry_run}
-    if flags.budget is not None:
+    if flags.budget is not None:  # The session gets that one.
         fields["limits"]["usd"] = None
     session = flags.session(file.order.objective, may_wait=False)
     try:

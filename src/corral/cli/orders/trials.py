@@ -1,7 +1,8 @@
 """Running orders side by side: each way of running one is an arm, and each run of an arm is a trial."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -49,7 +50,6 @@ class Bench:
     def __init__(self, client: Client, source: Session | None, budget_tokens: int | None) -> None:
         self._client, self._source, self._budget_tokens = client, source, budget_tokens
         self._fields: dict[int, JsonObject] = {}
-        self._prepared: set[str] = set()
 
     def prepare(self, file: OrderFile, flags: Launch) -> str:
         """Returns the model that the order runs on by default."""
@@ -62,21 +62,35 @@ class Bench:
         agent = fields["agent"]
         return str(agent.get("model") or self._client.get(f"/v1/agents/{agent['id']}")["model"]["id"])
 
+    def check(self, arms: Sequence[Arm]) -> None:
+        """Finds a mistyped model or policy before any trial is paid for."""
+        for model in dict.fromkeys(arm.model for arm in arms):
+            local_model.prepare(model)
+        session = self._session(arms[0])
+        with self._refusals(session, ""):
+            for arm in {(arm.model, arm.policy): arm for arm in arms}.values():
+                self._equip(session, arm)
+        self._client.delete(session.path)
+
     def start(self, arm: Arm) -> tuple[Session, str]:
-        if arm.model not in self._prepared:
-            local_model.prepare(arm.model)
-            self._prepared.add(arm.model)
         session = self._session(arm)
-        try:
-            context = dict(session.record["agent"].get("context") or {})
-            wanted = {"policy": arm.policy, "budget_tokens": self._budget_tokens}
-            context |= {key: value for key, value in wanted.items() if value}
-            self._client.post(session.path, {"agent": {"model": arm.model, "context": context or None}})
+        with self._refusals(session, f"{arm.file.path}: "):
+            self._equip(session, arm)
             order = arm.file.order.model_dump(mode="json") | {"on_ask": "fail"}  # Nobody is there to answer.
             return session, running.post(session, order)["id"]
+
+    def _equip(self, session: Session, arm: Arm) -> None:
+        wanted = {"policy": arm.policy, "budget_tokens": self._budget_tokens}
+        context = (session.record["agent"].get("context") or {}) | {key: new for key, new in wanted.items() if new}
+        self._client.post(session.path, {"agent": {"model": arm.model, "context": context or None}})
+
+    @contextmanager
+    def _refusals(self, session: Session, place: str) -> Iterator[None]:
+        try:
+            yield
         except Refused as refusal:
             self._client.delete(session.path)
-            raise Usage(f"{arm.file.path}: {refusal.message}") if refusal.http_status == 400 else refusal from None
+            raise Usage(place + refusal.message) if refusal.http_status == 400 else refusal from None
 
     def _session(self, arm: Arm) -> Session:
         if not self._source:

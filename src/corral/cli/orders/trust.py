@@ -30,8 +30,9 @@ def require(order: OrderFile, flags: Launch, *, granted: bool = False) -> None:
     print("Grant these, now and for later runs of this order? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Usage("Not granted, so nothing was started.")
+    places.data_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     for mark in marks:
-        mark.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        mark.parent.mkdir(exist_ok=True)
         mark.touch()
 
 
