@@ -126,7 +126,8 @@ class Verdict:
     events: Sequence[Event] = ()
 
 
-EVERY_STOP = frozenset({"end_turn", "asked", "requires_action", "interrupted", "retries_exhausted", "refusal"})
+TURN_ENDS = frozenset({"end_turn", "asked", "interrupted", "retries_exhausted", "refusal"})
+EVERY_STOP = TURN_ENDS | {"requires_action", "budget_reached", "delegated"}
 
 
 class Gate(Protocol):
@@ -135,7 +136,8 @@ class Gate(Protocol):
     name: str
 
     def stops(self, scope: Scope) -> frozenset[str]:
-        """The stop reasons before which it has to run. Besides the API's, there are "interrupted" and "asked".
+        """The stop reasons before which it has to run. Besides the API's, there are "interrupted", "asked", and
+        "delegated" for a thread that waits for its children: "end_turn" comes only when they are done.
 
         This is asked before every commit, so it must be quick. A gate with nothing to do should name none.
         """

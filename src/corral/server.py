@@ -21,6 +21,7 @@ from corral.api.listener import Listener, bind, url_of
 from corral.blobs import Blobs
 from corral.brain import Brains, Parts
 from corral.brain.collector import Collector
+from corral.brain.judge import Judge
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
@@ -32,7 +33,9 @@ from corral.features import (
     guides,
     memory,
     orders,
+    outcomes,
     skills,
+    teams,
     timeline,
     webhooks,
 )
@@ -158,6 +161,8 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             memory.feature(core),
             mcp_feature(settings.mcp, network, vaults, grants),
             Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
+            outcomes.feature(core, settings.roles.grader),
+            teams.feature(core),
         ]
 
         for feature in features:
@@ -170,7 +175,8 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         toolsets = [toolset for feature in features for toolset in feature.toolsets]
         gates = [gate for feature in features for gate in feature.gates]
         collector = Collector(summariser, search, hands.checkpoints.changed)
-        brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, toolsets, gates))
+        judge = Judge(models, pictures, settings.roles.permission)
+        brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, judge, toolsets, gates))
         dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
         await stack.enter_async_context(dispatcher.running())
         yield core, Api(core, [routes for feature in features for routes in feature.routes])

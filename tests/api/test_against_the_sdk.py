@@ -25,9 +25,8 @@ from corral.domain.resources import (
 )
 
 NOT_BUILT_ROUTES = ("/v1/environments/{}/work",)
-NOT_BUILT_EVENTS = ("workflow_run.", "span.outcome", "agent.thread_message_", "session.thread_created")
-NOT_BUILT_EVENTS += ("session.thread_status_terminated", "user.define_outcome", "user.tool_result", "event_")
-NOT_BUILT_TAGS = {"redacted", "budget_reached", "self_hosted", "advisor", "inline"}
+NOT_BUILT_EVENTS = ("workflow_run.", "user.tool_result", "event_")
+NOT_BUILT_TAGS = {"redacted", "self_hosted"}
 TRANSPORT = {"betas", "workspace_id"}
 
 
@@ -84,13 +83,13 @@ def gaps(theirs, ours, path):
     [
         (beta.AgentCreateParams, agents.AgentCreate, set()),
         (beta.AgentUpdateParams, agents.AgentUpdate, set()),
-        (beta.BetaManagedAgentsAgent, agents.Agent, set()),
+        (beta.BetaManagedAgentsAgent, agents.Agent, {".multiagent.workflows<enabled>"}),
         (beta.EnvironmentCreateParams, environments.EnvironmentCreate, set()),
         (beta.EnvironmentUpdateParams, environments.EnvironmentUpdate, set()),
         (beta.BetaEnvironment, environments.Environment, {".scope=account"}),
         (beta.SessionCreateParams, session_params.SessionCreate, set()),
         (beta.SessionUpdateParams, session_params.SessionUpdate, set()),
-        (beta.BetaManagedAgentsSession, sessions.Session, set()),
+        (beta.BetaManagedAgentsSession, sessions.Session, {".agent.multiagent.workflows<enabled>"}),
         (beta.sessions.BetaManagedAgentsSessionThread, sessions.Thread, set()),
         (beta.VaultCreateParams, vault_params.VaultCreate, set()),
         (beta.VaultUpdateParams, vault_params.VaultUpdate, set()),
@@ -116,7 +115,7 @@ def gaps(theirs, ours, path):
 )
 def test_a_model_has_every_field_and_value_of_the_sdks(theirs, ours, known):
     assert set(gaps(theirs, ours, "")) == known
-    assert fields(ours).keys() - fields(theirs).keys() <= {"corral", "context", "directory_id"}
+    assert fields(ours).keys() - fields(theirs).keys() <= {"corral", "context", "directory_id", "work_order_id"}
 
 
 def test_events_have_the_sdks_names_and_fields():
@@ -124,8 +123,12 @@ def test_events_have_the_sdks_names_and_fields():
     built = {name for name in theirs if not name.startswith(NOT_BUILT_EVENTS)}
     assert built == {name for name in KINDS if not name.startswith("corral.")}
     found = {gap for name in built for gap in gaps(theirs[name], KINDS[name], name) if ".error<" not in gap}
-    of_the_auto_policy = {f"agent.{kind}tool_use.evaluation.evaluated_permission" for kind in ("", "custom_", "mcp_")}
-    assert found == {"span.model_request_end.model_usage.speed", *of_the_auto_policy}
+    assert found == {
+        "span.model_request_end.model_usage.speed",
+        "span.outcome_evaluation_end.usage.speed",
+        "session.updated.agent.multiagent.workflows<enabled>",
+        "user.define_outcome.rubric<file>",  # It is echoed as text.
+    }
     assert not {field for name in built for field in fields(KINDS[name]).keys() - fields(theirs[name]).keys()}
 
 

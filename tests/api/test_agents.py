@@ -79,10 +79,8 @@ def test_lists_page_and_filter(api):
             {"tools": [{**TOOLSET, "configs": [{"name": "web_search", "allowed_domains": ["https://a.b"]}]}]},
             "no scheme",
         ),
-        ({"tools": [{**TOOLSET, "default_config": {"permission_policy": {"type": "auto"}}}]}, "not support the auto"),
         ({"execution_identity": {"type": "aws_role", "role_arn": "arn"}}, "not support aws_role"),
         ({"skills": [{"type": "anthropic", "skill_id": "xlsx"}] * 2}, "already has a skill named 'xlsx'"),
-        ({"multiagent": {"type": "multiagent_20261001"}}, "not support multiagent"),
     ],
 )
 def test_a_bad_agent_is_refused_with_its_reason(api, fields, reason):

@@ -34,9 +34,7 @@ def test_a_session_takes_a_version_of_its_agent_with_overrides(api):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"budget": {"type": "limit", "max_list_cost": {"amount": "5", "currency": "USD"}}}, "not support budget"),
-        ({"async_tools": {"type": "enabled"}}, "not support async_tools"),
-        ({"initial_events": [{"type": "user.define_outcome", "description": "d", "rubric": {}}]}, "define_outcome"),
+        ({"initial_events": [{"type": "user.define_outcome", "description": "d", "rubric": {}}]}, "rubric"),
         ({"initial_events": [{"type": "user.interrupt"}]}, "initial_events.0"),
     ],
 )

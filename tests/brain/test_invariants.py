@@ -35,6 +35,7 @@ from corral.domain.events.model import (
     Setup,
 )
 from corral.domain.events.session import GateChecked, ThreadIdle
+from corral.domain.events.threads import MessageReceived
 from corral.domain.messages import Thinking, ToolCall, ToolResult
 from corral.domain.profile import Profile
 from corral.domain.resources.sessions import Refusal
@@ -51,7 +52,9 @@ class World:
         self.random, self.calm = random, False
         self.log, self.state, self.sent = [], State(), []
         gates = {"gate": frozenset(random.sample(STOPS, random.randint(0, 5)))}
-        self.now = Situation("sthr_1", "agent", 1, gates=gates, retries=Retries(attempts=3))
+        self.now = Situation(
+            "sthr_1", "agent", 1, gates=gates, retries=Retries(attempts=3), async_tools=self.chance(0.4)
+        )
         self.running, self.started, self.transcript = set(), Counter(), Transcript()
         self.append(ContextConfigured(setup=SETUP))
 
@@ -68,9 +71,10 @@ class World:
             self.start(action)
         self.running = wanted
         if not wanted:
-            assert self.state.status == "idle", "a thread with nothing to do is idle"
+            assert self.state.status == "idle" or self.now.blocked, "a thread with nothing to do is idle"
             assert not self.now.interrupt
-            assert self.state.calls or not self.now.inbox, "input is left waiting only for the client's answers"
+            waits = (self.state.calls and not self.now.async_tools) or self.now.out_of_money or self.now.blocked
+            assert waits or not self.now.inbox, "input is left waiting only for a reason"
 
     def append(self, event):
         if isinstance(event, ThreadIdle):
@@ -79,11 +83,12 @@ class World:
             waiting = [call.id for call in self.state.calls if needs_client(call)]
             assert getattr(event.stop_reason, "event_ids", []) == waiting
             assert bool(waiting) == bool(self.state.calls)
+            ended_by_itself = event.ends_turn and event.stop_reason.type == "end_turn" and not self.state.ending
+            assert not (ended_by_itself and self.now.delegated), "a turn outlasts its children"
         if isinstance(event, RequestStart):
-            assert self.state.status == "running" and not self.state.calls and not self.state.request
-            assert self.transcript.window.messages[-1].role == "user", (
-                "the model is asked only when it has something to answer"
-            )
+            assert self.state.status == "running" and not self.state.request
+            assert self.now.async_tools or not self.state.calls
+            assert not self.now.out_of_money and not self.now.blocked and not self.state.halted
         progress = isinstance(event, Result | ThreadIdle) or (isinstance(event, RequestEnd) and not event.is_error)
         self.now = replace(
             self.now,
@@ -93,11 +98,13 @@ class World:
         self.log.append(event)
         self.state = fold(self.state, event)
         self.transcript.feed(event)
+        if isinstance(event, RequestStart):
+            assert self.transcript.window.messages[-1].role == "user", "the model has something to answer"
 
     def start(self, action):
         if not isinstance(action, actions.RunCall):
             return
-        assert self.state.status == "running"
+        assert self.state.status != "idle"
         call = self.state.call(action.call_id)
         assert call.permission == "allow" and call.conduct.recovery is not Recovery.CLIENT
         assert call.bound or call.conduct.recovery in (Recovery.REPEATABLE, Recovery.TRANSACTIONAL)
@@ -134,9 +141,7 @@ class World:
             return []
         order = [call.id for call in self.state.calls]
         action = self.random.choice(
-            sorted(
-                self.running, key=lambda each: order.index(each.call_id) if order and hasattr(each, "call_id") else 0
-            )
+            sorted(self.running, key=lambda each: order.index(each.call_id) if hasattr(each, "call_id") else -1)
         )
         self.running = self.running - {action}
         match action:
@@ -183,9 +188,10 @@ def private_of(event):
 
 
 HAPPENINGS = ["finish"] * 6 + ["message", "message", "answer", "answer", "interrupt", "crash", "directive"]
+HAPPENINGS += ["money", "children", "report"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=300)
 @given(st.randoms(use_true_random=True))
 def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
     world = World(random)
@@ -200,11 +206,18 @@ def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
                 world.send(UserMessage(content=WORDS))
             elif happening == "interrupt":
                 world.send(Interrupt())
+            elif happening == "money":
+                world.now = replace(world.now, out_of_money=world.chance(0.4))
+            elif happening == "children":
+                delegated = world.chance(0.5)
+                world.now = replace(world.now, delegated=delegated, blocked=delegated and world.chance(0.4))
+            elif happening == "report":
+                world.send(MessageReceived(from_session_thread_id="sthr_2", from_agent_name="child", content=WORDS))
             elif happening == "directive":
                 world.send(random.choice([Opaque(type="corral.unknown"), Pinned(text="pin"), CompactionRequested()]))
         world.commit(world.finish_one() if "finish" in happenings else [])
 
-    world.calm = True
+    world.calm, world.now = True, replace(world.now, out_of_money=False, delegated=False, blocked=False)
     for _ in range(100):
         world.answer()
         world.commit(world.finish_one())
@@ -212,7 +225,7 @@ def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
             break
     log = world.log
 
-    assert world.state == State(memos=world.state.memos), "the turn is over"
+    assert world.state == State(memos=world.state.memos, halted=world.state.halted), "the turn is over"
     assert all(sum(event is sent for event in log) == 1 for sent in world.sent), "all input is consumed once"
     assert Counter(e.refers_to for e in log if isinstance(e, Result)) == Counter(
         e.id for e in log if isinstance(e, Use)

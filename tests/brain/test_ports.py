@@ -10,6 +10,7 @@ from corral import settings
 from corral.blobs import Blobs
 from corral.brain import Brains, Parts
 from corral.brain.collector import Collector
+from corral.brain.judge import Judge
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
 from corral.dispatch import Dispatcher
@@ -71,8 +72,9 @@ class Rig:
     async def server(self, *toolsets, gates=()):
         """Leaving it drops its brains where they stand."""
         collector = Collector(Summariser(self.models, None), LogSearch(self.store, self.models), changed_files=None)
-        core = self.store, self.blobs, self.models, self.settings.retries, Pictures(self.store), collector
-        brains = Brains(Parts(*core, toolsets, gates))
+        pictures = Pictures(self.store)
+        core = self.store, self.blobs, self.models, self.settings.retries, pictures, collector
+        brains = Brains(Parts(*core, Judge(self.models, pictures, None), toolsets, gates))
         async with Dispatcher(self.store, [brains.job]).running():
             yield
 

@@ -40,11 +40,11 @@ async def stream(who: Caller, view: View, last_event_id: str | None, previews: C
 
 def _starting_point(view: View, last_event_id: str | None, tx: Tx) -> tuple[int, SessionRow]:
     session = sessions.get(tx, view.session_id)
-    thread_id, standing = session.primary_thread_id, session.standing
+    standing = session.standing
     if last_event_id:
         if entry := log.find(tx, session.id, last_event_id):
             return entry.seq, session
-        if all(event.id != last_event_id for event in inbox.pending(tx, session.id, thread_id)):
+        if all(event.id != last_event_id for event in inbox.pending(tx, session.id)):
             raise Invalid(f"Last-Event-ID: {last_event_id[:80]!r} is not an event of this session")
     # Many clients send first and open the stream second. They should still see their turn from its start.
     if standing.status != "idle" and standing.turn_start and clock.now() - standing.turn_start[1] < YOUNG_TURN:
@@ -113,7 +113,7 @@ class _Reader:
         frames = []
         for entry in entries:
             if entry.seq > self._seq and self._view.shows(entry):
-                data = await self._who.with_media(rendering.event(entry, extensions=self._view.extensions))
+                data = await self._who.with_media(rendering.in_view(entry, self._view))
                 frames.append(b"id: %b\n%b" % (entry.id.encode(), _frame(entry.type, data)))
             if entry.id == self._previewing:
                 self._previewing = None

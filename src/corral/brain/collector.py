@@ -35,7 +35,9 @@ class Collector:
             return list(need.events)
         if isinstance(need, Cut):
             return await self._cut(need, scope, transcript)
-        hits = await self.search.find(scope.workspace_id, scope.session_id, need.query, limit=HITS, hidden=need.in_view)
+        hits = await self.search.find(
+            scope.workspace_id, scope.session_id, need.query, limit=HITS, hidden=need.in_view, thread_id=scope.thread_id
+        )
         return [need.answer([(hit.event_id, hit.passage) for hit in hits])]
 
     async def on_request(self, scope: Scope, picture: Picture) -> list[Event]:

@@ -52,18 +52,18 @@ Action = AskModel | AbortRequest | BackOff | BindCall | RunCall | StopCall | Che
 
 
 def decide(state: State, now: Situation) -> set[Action]:
-    """Expects that nothing is `due`. An empty set means that the thread is idle."""
-    if state.request:
-        return {AbortRequest(state.request.id) if now.interrupt else AskModel(state.request.id)}
+    """Expects that nothing is `due`. An empty set means that the thread is idle, or waits for a child."""
     if now.interrupt:
-        return {StopCall(call.id) for call in state.calls if call.bound}
+        stops: set[Action] = {StopCall(call.id) for call in state.calls if call.bound}
+        return {AbortRequest(state.request.id)} if state.request else stops
+    calls: set[Action] = {BindCall(call.id) if needs_binding(call) else RunCall(call.id) for call in runnable(state)}
+    if state.request:
+        return {AskModel(state.request.id), *calls}
     if (reason := stop(state, now)) and (gate := next_gate(state, now, reason)):
         return {CheckGate(gate, reason)}
     if state.compaction and not has_work(state):
         return {Compact(state.compaction.id)}
-    if state.status == "rescheduling":
-        return {BackOff(state.pause)}
-    return {BindCall(call.id) if needs_binding(call) else RunCall(call.id) for call in runnable(state)}
+    return {BackOff(state.pause), *calls} if state.status == "rescheduling" else calls
 
 
 def needs_binding(call: OpenCall) -> bool:

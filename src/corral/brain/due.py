@@ -7,7 +7,17 @@ and a thread goes idle only in a transaction that has seen its inbox.
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from corral.brain.situation import Situation, has_work, is_directive, is_message, needs_client, next_gate, stop
+from corral.brain.situation import (
+    Situation,
+    Stop,
+    is_directive,
+    needs_client,
+    next_gate,
+    obstacle,
+    queued,
+    stop,
+    wants_model,
+)
 from corral.brain.state import OpenCall, State
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Recovery
@@ -18,13 +28,16 @@ from corral.domain.events.session import (
     ErrorType,
     Pause,
     Problem,
+    Rest,
     RetryStatus,
     SessionError,
     ThreadIdle,
     ThreadRescheduled,
     ThreadRunning,
+    ThreadTerminated,
 )
-from corral.domain.resources.sessions import Refusal, RequiresAction, Stopped, StopReason
+from corral.domain.events.threads import MessageReceived, MessageSent
+from corral.domain.resources.sessions import RequiresAction, Stopped, StopReason
 
 MOST_FRUITLESS_WAKES = 5
 MOST_CUT_OFFS = 5
@@ -42,6 +55,8 @@ Events = Sequence[Event]
 
 
 def due(state: State, now: Situation) -> Events:
+    if state.status == "terminated":
+        return ()
     return next((events for rule in _RULES if (events := rule(state, now))), ())
 
 
@@ -55,7 +70,9 @@ def _take_answers(state: State, now: Situation) -> Events:
 
 def _take_directive(state: State, now: Situation) -> Events:
     """One at a time, and never while a model is reading the view that it would change."""
-    return () if state.request or state.compaction else list(filter(is_directive, now.inbox))[:1]
+    if state.request or state.compaction:
+        return ()
+    return [event for event in now.inbox if is_directive(event) or state.ignores(event)][:1]
 
 
 def _give_up_after_fruitless_wakes(state: State, now: Situation) -> Events:
@@ -66,7 +83,12 @@ def _give_up_after_fruitless_wakes(state: State, now: Situation) -> Events:
         *([RequestEnd(model_request_start_id=state.request.id, is_error=True)] if state.request else ()),
         *(_error_result(call, UNKNOWN_OUTCOME if call.bound else f"Not run. {message}") for call in state.calls),
         _error("unknown_error", message, "exhausted"),
-        _idle(now, Stopped(type="retries_exhausted")),
+        *(
+            [MessageSent(to_session_thread_id=now.parent_id, content=[TextBlock(text=message)])]
+            if now.parent_id
+            else ()
+        ),
+        *_idle(state, now, "retries_exhausted"),
     ]
 
 
@@ -80,10 +102,11 @@ def _interrupt(state: State, now: Situation) -> Events:
     """It overtakes queued messages, except one that came first and has not started its turn yet."""
     if not now.interrupt or state.request:
         return ()
-    if not state.in_turn and any(map(is_message, now.inbox[: now.inbox.index(now.interrupt)])):
+    earlier = [event for event in queued(state, now) if now.inbox.index(event) < now.inbox.index(now.interrupt)]
+    if not state.in_turn and earlier:
         return ()
-    if not state.calls:
-        return [now.interrupt]
+    if not state.calls:  # Left in the inbox, another thread's message would set this one going again.
+        return [*(event for event in earlier if isinstance(event, MessageReceived)), now.interrupt]
     return [
         _error_result(call, "Interrupted by the user before it finished.") for call in state.calls if not call.bound
     ]
@@ -105,8 +128,9 @@ def _start_running(state: State, now: Situation) -> Events:
     if state.status != "idle":
         return ()
     if state.in_turn:
-        return [running(now)] if has_work(state) or not (state.calls or state.ending) else ()
-    return next(([running(now), event] for event in now.inbox if is_message(event)), ())
+        held_up = now.interrupt or (state.ending and not state.calls) or obstacle(state, now) not in (None, "end_turn")
+        return () if held_up else [running(now)]
+    return next(([running(now), event] for event in queued(state, now)), ())
 
 
 def _close_calls_that_cannot_run(state: State, now: Situation) -> Events:
@@ -120,10 +144,12 @@ def _close_calls_that_cannot_run(state: State, now: Situation) -> Events:
 
 
 def _ask_model(state: State, now: Situation) -> Events:
-    if state.status != "running" or state.request or state.calls or state.ending or state.compaction:
+    if state.status != "running" or state.request or state.compaction or now.interrupt or now.blocked:
         return ()
-    if queued := list(filter(is_message, now.inbox)):
-        return queued
+    if now.out_of_money or not wants_model(state, now):
+        return ()
+    if messages := queued(state, now):
+        return messages
     if state.cut_offs >= MOST_CUT_OFFS:
         message = f"{MOST_CUT_OFFS} replies in a row ran into the token limit. Raise the model's max_output_tokens."
         return [_error("model_request_failed_error", message, "exhausted")]
@@ -134,12 +160,7 @@ def _ask_model(state: State, now: Situation) -> Events:
 
 def _go_idle(state: State, now: Situation) -> Events:
     reason = stop(state, now)
-    if reason is None or next_gate(state, now, reason):
-        return ()
-    if reason == "requires_action":
-        return [_idle(now, RequiresAction(event_ids=[call.id for call in state.calls if needs_client(call)]))]
-    details = state.refusal if reason == "refusal" else None
-    return [_idle(now, Stopped(type="end_turn" if reason in ("interrupted", "asked") else reason), details)]
+    return () if reason is None or next_gate(state, now, reason) else _idle(state, now, reason)
 
 
 _RULES: Sequence[Callable[[State, Situation], Events]] = (
@@ -165,7 +186,19 @@ def _error(kind: ErrorType, message: str, status: Literal["retrying", "exhausted
     return SessionError(error=problem, private=Consequence(ends_turn=status == "exhausted"))
 
 
-def _idle(now: Situation, reason: StopReason, details: Refusal | None = None) -> ThreadIdle:
-    return ThreadIdle(
-        session_thread_id=now.thread_id, agent_name=now.agent_name, stop_reason=reason, stop_details=details
+def _idle(state: State, now: Situation, stop: Stop) -> Events:
+    reason: StopReason
+    if stop == "requires_action":
+        reason = RequiresAction(event_ids=[call.id for call in state.calls if needs_client(call)])
+    else:
+        reason = Stopped(type="end_turn" if stop in ("interrupted", "asked", "delegated") else stop)
+    idle = ThreadIdle(
+        session_thread_id=now.thread_id,
+        agent_name=now.agent_name,
+        stop_reason=reason,
+        stop_details=state.refusal if stop == "refusal" else None,
+        private=Rest(delegated=True) if stop == "delegated" else None,
     )
+    if now.parent_id and idle.ends_turn and (now.one_turn or stop == "retries_exhausted"):
+        return [idle, ThreadTerminated(session_thread_id=now.thread_id, agent_name=now.agent_name)]
+    return [idle]

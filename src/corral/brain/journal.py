@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from corral.brain.decide import decide
 from corral.brain.due import due
 from corral.brain.pictures import Picture
 from corral.brain.situation import Situation
@@ -15,7 +16,7 @@ from corral.domain.errors import CorralError, Unavailable
 from corral.domain.events import Event
 from corral.domain.scope import Scope
 from corral.store import Store, Tx, inbox
-from corral.store.append import Hold, extending
+from corral.store.append import Hold, ThreadLog, extending
 
 OUTAGE_PAUSE = 0.5
 
@@ -73,9 +74,11 @@ class Journal:
                         inbox.take(tx, session_id, thread_id, event.id)
                     added.append(log.add(event))
                     state = fold(state, added[-1])
-                now = replace(self.now, inbox=tuple(waiting.values()), fruitless_wakes=log.fruitless_wakes)
+                now = _as_of(log, self.now, tuple(waiting.values()) if state.status != "terminated" else ())
                 if not (events := due(state, now)):
                     break
+            if not decide(state, now):
+                log.rest()
         for report in reports:
             try:
                 if report.effect:
@@ -83,3 +86,15 @@ class Journal:
             except CorralError as error:
                 raise _EffectFailed(report, error) from error
         return added, state, log.last_seq, now
+
+
+def _as_of(log: ThreadLog, earlier: Situation, waiting: tuple[Event, ...]) -> Situation:
+    children = log.family.children_in_turn()
+    return replace(
+        earlier,
+        inbox=waiting,
+        fruitless_wakes=log.fruitless_wakes,
+        out_of_money=log.session.out_of_money,
+        delegated=bool(children),
+        blocked=any(child.assignment and child.assignment.blocks for child in children),
+    )

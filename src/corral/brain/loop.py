@@ -28,7 +28,7 @@ from corral.store import inbox
 
 
 class Brain:
-    """Runs one thread until it is idle. Actions only report; this loop is the one writer."""
+    """Runs one thread until it has to wait for someone else. Actions only report; this loop is the one writer."""
 
     def __init__(self, parts: Parts, scope: Scope, journal: Journal) -> None:
         self._parts, self._scope, self._journal = parts, scope, journal
@@ -39,7 +39,9 @@ class Brain:
     async def run(self) -> None:
         tasks: dict[Action, asyncio.Task[Report]] = {}
         news = asyncio.Event()
-        with self._parts.store.hub.listen(inbox.topic(self._scope.thread_id), lambda _: news.set()):
+        with self._parts.store.hub.listen(
+            inbox.topic(self._scope.session_id, self._scope.thread_id), lambda _: news.set()
+        ):
             try:
                 while True:
                     news.clear()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from corral.blobs import Blobs
 from corral.brain.collector import Collector
+from corral.brain.judge import Judge
 from corral.brain.pictures import Pictures
 from corral.brain.settings import Retries
 from corral.models import Models
@@ -20,6 +21,7 @@ class Parts:
     retries: Retries
     pictures: Pictures
     collector: Collector
+    judge: Judge
     toolsets: Sequence[Toolset] = ()
     """Where two offer the same name, the earlier wins."""
     gates: Sequence[Gate] = ()

@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 
 from corral.domain.calls import Conduct, Recovery
-from corral.domain.events.calls import CallPlan, ToolUse, Use
+from corral.domain.events.calls import ByJudge, ByPolicy, CallPlan, Judgement, ToolUse, Use
 from corral.domain.messages import ToolCall
 from corral.ports import Tool
+
+UNDECIDED = ByJudge(evaluated_permission=Judgement(type="ask", reason_code="indeterminate"))
+"""How a call under the `auto` policy stands until its judge says otherwise."""
 
 _NEVER_RUNS = Conduct(recovery=Recovery.REPEATABLE)
 
 
-def judge(call: ToolCall, tools: Mapping[str, Tool], *, keep_id: bool) -> Use:
+def logged(call: ToolCall, tools: Mapping[str, Tool], *, keep_id: bool) -> Use:
     tool = tools.get(call.name)
     provider_id = call.id if keep_id else None
     if tool is None:
@@ -20,5 +23,7 @@ def judge(call: ToolCall, tools: Mapping[str, Tool], *, keep_id: bool) -> Use:
     plan = CallPlan(tool=call.name, conduct=tool.conduct, provider_id=provider_id, refusal=call.fault)
     if call.fault:
         return tool.use(input=call.input, evaluated_permission="deny", private=plan)
-    permission = "allow" if tool.permission.type == "always_allow" else "ask"
-    return tool.use(input=call.input, evaluated_permission=permission, evaluation=tool.permission, private=plan)
+    policy = tool.permission.type
+    evaluation = UNDECIDED if policy == "auto" else ByPolicy(type=policy)
+    permission = "allow" if policy == "always_allow" else "ask"
+    return tool.use(input=call.input, evaluated_permission=permission, evaluation=evaluation, private=plan)

@@ -53,43 +53,49 @@ class Picture:
 class Pictures:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._resting: OrderedDict[str, Picture] = OrderedDict()
-        self._lent: dict[str, Picture] = {}
+        self._resting: OrderedDict[tuple[str, str], Picture] = OrderedDict()
+        self._lent: dict[tuple[str, str], Picture] = {}
 
     @asynccontextmanager
     async def lent(self, scope: Scope, thread: ThreadRow) -> AsyncIterator[Picture]:
         """A thread's picture, for its brain to advance. It is kept only if that brain ends well."""
-        known = self._resting.pop(thread.id, None)
-        picture = self._lent[thread.id] = await self._fold(
+        key = scope.session_id, thread.id
+        known = self._resting.pop(key, None)
+        picture = self._lent[key] = await self._fold(
             scope.workspace_id, scope.session_id, thread, thread.last_seq, known
         )
         try:
             yield picture
         finally:
-            del self._lent[thread.id]
-        self._resting[thread.id] = picture
+            del self._lent[key]
+        self._resting[key] = picture
         if len(self._resting) > KEPT_IN_MEMORY:
             self._resting.popitem(last=False)
 
     def current(self, scope: Scope) -> Transcript:
         """For a tool to read while its brain runs it."""
-        return self._lent[scope.thread_id].transcript
+        return self._lent[scope.session_id, scope.thread_id].transcript
 
     def memo(self, scope: Scope, lane: str) -> JsonObject:
         """What `Call.memo` would be for a call in this lane."""
-        return self._lent[scope.thread_id].state.memos.get(lane, {})
+        return self._lent[scope.session_id, scope.thread_id].state.memos.get(lane, {})
 
-    async def at(self, workspace_id: str, session_id: str, seq: int | None = None) -> Picture:
-        """The primary thread as it was just after this event, or as it is now."""
+    def state(self, scope: Scope) -> State:
+        return self._lent[scope.session_id, scope.thread_id].state
 
-        def primary(tx: Tx) -> ThreadRow:
-            return threads.get(tx, session_id, sessions.get(tx, session_id).primary_thread_id)
+    async def at(
+        self, workspace_id: str, session_id: str, seq: int | None = None, thread_id: str | None = None
+    ) -> Picture:
+        """A thread, by default the primary, as it was just after this event or as it is now."""
 
-        thread = await self._store.read(workspace_id, primary)
+        def row(tx: Tx) -> ThreadRow:
+            return threads.get(tx, session_id, thread_id or sessions.get(tx, session_id).primary_thread_id)
+
+        thread = await self._store.read(workspace_id, row)
         return await self._fold(workspace_id, session_id, thread, thread.last_seq if seq is None else seq, None)
 
     async def save_if_due(self, scope: Scope, picture: Picture) -> None:
-        if picture.unsaved >= EVENTS_BETWEEN_SNAPSHOTS:
+        if picture.unsaved >= EVENTS_BETWEEN_SNAPSHOTS and not picture.state.calls:
             seq, dump, picture.unsaved = picture.last_seq, picture.dump(), 0
             with suppress(Unavailable):
                 await self._store.write(

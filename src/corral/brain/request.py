@@ -9,7 +9,7 @@ from corral.brain.decide import needs_binding
 from corral.brain.draft import Draft
 from corral.brain.faults import describe
 from corral.brain.parts import Parts
-from corral.brain.permissions import judge
+from corral.brain.permissions import logged
 from corral.brain.pictures import Picture
 from corral.brain.policies import policy_named
 from corral.brain.situation import runnable
@@ -91,7 +91,8 @@ class Requests:
             cache_key=scope.thread_id,
         )
         reply = await self._parts.models.ask(request, draft)
-        events = list(self._events_of(request_id, reply, draft))
+        draft.usage(reply.tokens)
+        events = await self._parts.judge.review(scope, list(self._events_of(request_id, reply, draft)))
         return [*events, *self._ready_bindings(events)]
 
     def _events_of(self, request_id: str, reply: Reply, draft: Draft) -> Iterator[Event]:
@@ -104,7 +105,7 @@ class Requests:
         for call in (part for part in reply.parts if isinstance(part, ToolCall)):
             if reply.stop == "refusal":
                 call = replace(call, fault="The reply was refused by its provider, so this call did not run.")
-            yield judge(call, self._toolbox.tools, keep_id=reasoned)
+            yield logged(call, self._toolbox.tools, keep_id=reasoned)
         layout = tuple(_layout(reply, with_text=bool(text.strip()))) if reasoned else ()
         ending = Ending(refusal=_refusal(reply), cut_off=reply.stop == "length", layout=layout)
         yield self._end(request_id, reply.tokens, ending, is_error=False)
@@ -112,6 +113,8 @@ class Requests:
     def _ready_bindings(self, events: Sequence[Event]) -> Iterator[CallBound]:
         """Binds the calls whose hands are already there, in the commit that logs them."""
         state = self._picture.state
+        if state.calls:  # With async tools, an earlier call may be being bound.
+            return
         for use in (event for event in events if isinstance(event, Use)):
             state = fold(state, use)
         for call in filter(needs_binding, runnable(state)):

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 from corral.brain.settings import Retries
-from corral.brain.state import Ending, OpenCall, State
+from corral.brain.state import Ending, OpenCall, State, Wait
 from corral.domain.calls import Recovery
 from corral.domain.events import Event
 from corral.domain.events.inputs import Interrupt, SystemMessage, UserMessage
+from corral.domain.events.outcomes import OutcomeDefined
+from corral.domain.events.threads import MessageReceived
 
-Stop = Ending | Literal["requires_action"]
+Stop = Ending | Wait
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,15 @@ class Situation:
     gates: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Each gate's name, and the stops before which it runs."""
     retries: Retries = field(default_factory=Retries)
+    async_tools: bool = False
+    out_of_money: bool = False
+    parent_id: str | None = None
+    one_turn: bool = False
+    """The thread ends with its first turn."""
+    delegated: bool = False
+    """Some child is in the middle of a turn."""
+    blocked: bool = False
+    """One of those has to finish before this thread does anything more."""
 
     @property
     def interrupt(self) -> Interrupt | None:
@@ -30,7 +40,7 @@ class Situation:
 
 
 def is_message(event: Event) -> bool:
-    return isinstance(event, UserMessage | SystemMessage)
+    return isinstance(event, UserMessage | SystemMessage | OutcomeDefined | MessageReceived)
 
 
 def is_directive(event: Event) -> bool:
@@ -61,16 +71,35 @@ def has_work(state: State) -> bool:
     return any(call.permission == "deny" for call in state.calls) or any(True for _ in runnable(state))
 
 
+def queued(state: State, now: Situation) -> list[Event]:
+    """The messages that the model has to answer."""
+    return [event for event in now.inbox if is_message(event) and not state.ignores(event)]
+
+
+def wants_model(state: State, now: Situation) -> bool:
+    if not state.calls:
+        return not state.ending and bool(state.owed or state.cut_offs or queued(state, now))
+    # With async tools a message gets an answer at once. Results wait for those that need nobody's help.
+    news = state.addressed or queued(state, now) or (state.owed and not has_work(state))
+    return now.async_tools and bool(queued(state, now) if state.ending else news)
+
+
+def obstacle(state: State, now: Situation) -> Stop | None:
+    """Why a thread in a turn cannot go on by itself, if it cannot."""
+    if state.request or now.interrupt or has_work(state):
+        return None
+    goes_on = wants_model(state, now) and not now.blocked
+    if state.calls and (now.out_of_money or not goes_on):
+        return "requires_action"
+    if now.blocked or goes_on:
+        return "budget_reached" if now.out_of_money and not (now.blocked and state.ending) else None
+    return state.ending or ("delegated" if now.delegated else "end_turn")
+
+
 def stop(state: State, now: Situation) -> Stop | None:
     """Why the thread is about to go idle, if it is."""
-    if not state.in_turn or state.request or now.interrupt:
-        return None
-    if state.calls:
-        untold = state.status != "idle" or state.answered
-        return "requires_action" if untold and not has_work(state) else None
-    if state.ending:
-        return state.ending
-    return None if state.owed or state.cut_offs or any(map(is_message, now.inbox)) else "end_turn"
+    reason = obstacle(state, now) if state.in_turn else None
+    return None if reason == state.waits_for else reason
 
 
 def next_gate(state: State, now: Situation, reason: Stop) -> str | None:

@@ -9,6 +9,7 @@ from corral.brain.parts import Parts
 from corral.brain.situation import Situation
 from corral.domain.errors import NotFound
 from corral.domain.resources.environments import Environment
+from corral.domain.resources.sessions import SessionSetup
 from corral.domain.scope import Scope
 from corral.ports import Job
 from corral.store import Tx, inbox, records, sessions, threads
@@ -31,19 +32,38 @@ class Brains:
 
     async def _run(self, job: DueJob) -> None:
         parts = self._parts
-        scope, thread = await parts.store.write(job.workspace_id, partial(_claim, job))
-        now = Situation(scope.thread_id, scope.agent.name, scope.epoch, retries=parts.retries)
+        scope, thread, setup = await parts.store.write(job.workspace_id, partial(_claim, job))
+        one_turn = bool(scope.assignment and scope.assignment.blocks)
+        now = Situation(
+            scope.thread_id,
+            scope.agent.name,
+            scope.epoch,
+            retries=parts.retries,
+            async_tools=setup.async_tools.type == "enabled" and not one_turn,
+            parent_id=scope.parent_id,
+            one_turn=one_turn,
+        )
         async with parts.pictures.lent(scope, thread) as picture:
             await Brain(parts, scope, Journal(parts.store, scope, picture, now)).run()
 
 
-def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow]:
-    session = sessions.lock(tx, job.payload["session_id"])
-    if session.archived_at:
+def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow, SessionSetup]:
+    session_id, _, thread_id = job.key.partition("/")
+    session = sessions.lock(tx, session_id)
+    thread = threads.claim(tx, session_id, thread_id)
+    if session.archived_at or thread.archived_at:
         raise Fenced(job.key)
-    thread = threads.claim(tx, session.id, job.key)
     setup = session.setup
-    environment = records.get(tx, Environment, setup.environment_id)
-    ids = tx.workspace_id, session.id, thread.id
-    vault_ids = tuple(setup.vault_ids)
-    return Scope(*ids, thread.epoch, setup.agent, environment, vault_ids, work_order_id=setup.work_order_id), thread
+    scope = Scope(
+        tx.workspace_id,
+        session_id,
+        thread_id,
+        thread.epoch,
+        setup.agent,
+        records.get(tx, Environment, setup.environment_id),
+        tuple(setup.vault_ids),
+        thread.parent_id,
+        thread.assignment,
+        work_order_id=setup.work_order_id,
+    )
+    return scope, thread, setup

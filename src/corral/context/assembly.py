@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from corral.context import tokens
+from corral.context.arrivals import STILL_RUNNING
 from corral.context.units import Exchange, Step, content_of
 from corral.domain.events import Event
 from corral.domain.events.calls import Result, Use
@@ -32,6 +33,15 @@ class OpenStep:
                 content = content_of(event.content)
                 exchange = Exchange(call_id, call, event.id, content, event.is_error, tokens.of_parts(content))
                 self.exchanges.setdefault(call_id, exchange)
+
+    def detach(self) -> dict[str, ToolCall]:
+        """Ends the step without the results that it lacks, and returns those calls."""
+        running = {call_id: call for call_id, call in self.calls.items() if call_id not in self.exchanges}
+        for call_id, call in running.items():
+            self.exchanges[call_id] = Exchange(
+                call_id, call, call_id, STILL_RUNNING, False, tokens.of_parts(STILL_RUNNING)
+            )
+        return running
 
     def finished(self, result_limit: int | None) -> Step | None:
         if self.reply is None or len(self.exchanges) < len(self.calls):

@@ -22,6 +22,8 @@ _NOTES: dict[NoteKind, tuple[str, str]] = {
     "notice": ("harness", "the model had to answer it"),
     "recap": ("harness", "the goal state, repeated against drift"),
     "retrieved": ("harness", "found in the log"),
+    "report": ("thread", "a child's report"),
+    "late_result": ("tool", "the result of a call that outlasted its step"),
     "loop_warning": ("harness", "the same call kept failing"),
     "guide": ("workspace", "the guide to its folder"),
     "skills": ("workspace", "the skills found there"),

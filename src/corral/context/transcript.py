@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from corral.context import budget, tokens
+from corral.context import arrivals, budget, tokens
 from corral.context.assembly import OpenStep
 from corral.context.lasting import Lasting
 from corral.context.ledger import Ledger, Repeats, absolute, path_of
@@ -10,6 +10,7 @@ from corral.context.tokens import Calibration
 from corral.context.units import Note, NoteKind, Step, Unit, content_of
 from corral.context.window import Window
 from corral.domain.events import Event
+from corral.domain.events.calls import Result
 from corral.domain.events.context import (
     Appended,
     BranchDropped,
@@ -25,10 +26,11 @@ from corral.domain.events.context import (
 )
 from corral.domain.events.inputs import SystemMessage, UserMessage
 from corral.domain.events.model import ContextConfigured, Notice, RequestEnd, RequestStart, Setup
+from corral.domain.events.outcomes import EvaluationEnd, OutcomeDefined
 from corral.domain.events.session import ThreadIdle, ThreadRunning
+from corral.domain.events.threads import MessageReceived
 from corral.domain.goal import GoalState
-from corral.domain.messages import Text
-from corral.domain.resources.sessions import RequiresAction
+from corral.domain.messages import Text, ToolCall
 
 AFTER_TOO_LONG = 0.75
 """The share of a refused view that the next one may have."""
@@ -76,6 +78,11 @@ class Transcript:
     held: list[Note] = field(default_factory=list)
     """Nothing may come between calls and their results."""
     dropping: BranchDropped | None = None
+    detached: dict[str, ToolCall] = field(default_factory=dict)
+    """With async tools, the calls whose steps have ended before them."""
+    outcome: OutcomeDefined | None = None
+    """Until it has its final grade."""
+    revisions: int = 0
 
     @property
     def estimate(self) -> int:
@@ -85,14 +92,24 @@ class Transcript:
     def tokens(self) -> int:
         return self.calibration.corrected(self.estimate)
 
+    @property
+    def _result_limit(self) -> int | None:
+        return budget.result_limit(self.setup.budget) if self.setup and self.setup.policy != "full" else None
+
     def feed(self, event: Event) -> None:
         match event:
             case ContextConfigured():
                 self._configure(event.setup)
             case UserMessage():
-                self._add(Note(event.id, "message", content_of(event.content)))
-                self.repeats, self.retrieval_due = Repeats(), self.retrieves
-                self.clocks.goal_touched = self.clocks.now
+                self._hear(Note(event.id, "message", content_of(event.content)))
+            case MessageReceived():
+                self._hear(arrivals.from_thread(event, self._result_limit))
+            case OutcomeDefined():
+                self._hear(arrivals.outcome(event))
+                self.outcome, self.revisions = event, 0
+            case EvaluationEnd():
+                self.outcome = self.outcome if event.result == "needs_revision" else None
+                self.revisions = event.iteration + 1
             case SystemMessage():
                 self._add(Note(event.id, "system", content_of(event.content)))
             case Notice():
@@ -113,12 +130,21 @@ class Transcript:
                 self._clear(event)
             case BranchDropped():
                 self.dropping = event
-            case ThreadRunning() | ThreadIdle() | Resumed():
-                self.in_turn = isinstance(event, ThreadRunning) or isinstance(
-                    getattr(event, "stop_reason", None), RequiresAction
-                )
+            case ThreadRunning() | ThreadIdle():
+                self.in_turn = isinstance(event, ThreadRunning) or not event.ends_turn
+            case Resumed():
+                self.in_turn, self.outcome, self.detached = False, None, {}
+                if event.ended_threads:
+                    self._add(arrivals.ended_threads(event))
             case RequestStart():
+                if self.open_step:
+                    self.detached |= self.open_step.detach()
+                    self._close(self.open_step)
                 self.open_step = OpenStep(event.id)
+            case Result(refers_to=str(call_id)) if call_id in self.detached:
+                late = arrivals.late_result(self.detached.pop(call_id), event, self._result_limit)
+                # A request that is under way has not seen it, so it belongs after that reply.
+                (self.held.append if self.open_step else self.window.add)(late)
             case _ if self.open_step:
                 self._extend(self.open_step, event)
 
@@ -126,6 +152,12 @@ class Transcript:
         if self.setup and self.setup.profile != setup.profile:
             self.calibration, self.ceiling = Calibration(), None
         self.setup, self.fixed_tokens = setup, tokens.of_setup(setup)
+
+    def _hear(self, note: Note) -> None:
+        self._add(note)
+        if note.kind == "message":
+            self.repeats, self.retrieval_due = Repeats(), self.retrieves
+            self.clocks.goal_touched = self.clocks.now
 
     def _say(self, event: Event, kind: NoteKind, text: str) -> None:
         self._add(Note(event.id, kind, (Text(text),)))
@@ -152,8 +184,10 @@ class Transcript:
         if isinstance(event, RequestEnd):
             self._learn_from(event)
         open_step.feed(event)
-        setup = self.setup
-        if step := open_step.finished(budget.result_limit(setup.budget) if setup and setup.policy != "full" else None):
+        self._close(open_step)
+
+    def _close(self, open_step: OpenStep) -> None:
+        if step := open_step.finished(self._result_limit):
             self.open_step = None
             if step.reply:
                 self._enter(step)

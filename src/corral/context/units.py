@@ -10,7 +10,9 @@ from corral.domain.events.context import AppendedKind
 from corral.domain.messages import Media, Message, Text, Thinking, ToolCall, ToolResult
 
 Content = tuple[Text | Media, ...]
-NoteKind = Literal["message", "system", "briefing", "pin", "summary", "lesson", "notice", AppendedKind]
+NoteKind = Literal[
+    "message", "system", "briefing", "pin", "summary", "lesson", "notice", "report", "late_result", AppendedKind
+]
 
 _EXCERPT_TOKENS = 150
 _POINTER_TOKENS = 50
@@ -46,21 +48,8 @@ class Exchange:
     """What a summary can still use of a masked result."""
 
     def capped(self, limit: int) -> "Exchange":
-        if self.whole_tokens <= limit:
-            return self
-        text, room = text_of(self.content), max(0, limit - _POINTER_TOKENS)
-        # The first image stays whatever it costs: without it, recalling an image could never work.
-        media = [part for part in self.content if isinstance(part, Media)]
-        kept = media[: max(1, room // 2 // tokens.of_parts(media[:1]))] if media else []
-        room = max(room - tokens.of_parts(kept), room // 4)
-        if tokens.of_text(text) > room:
-            pointer = f"\n[Cut here from about {self.whole_tokens:,} tokens. recall {self.result_id} has all of it.]\n"
-            text = tokens.head(text, room / 2) + pointer + tokens.tail(text, room / 2)
-        elif len(kept) == len(media):
-            return self
-        if len(kept) < len(media):
-            text += f"\n[{len(media) - len(kept)} more attachments are left out. recall {self.result_id} has them.]"
-        return replace(self, content=(Text(text), *kept), form="capped")
+        content = self.content if self.whole_tokens <= limit else capped(self.content, self.result_id, limit)
+        return self if content is self.content else replace(self, content=content, form="capped")
 
     def masked(self) -> "Exchange":
         excerpt = abridged(text_of(self.content), _EXCERPT_TOKENS)
@@ -102,6 +91,25 @@ def text_of(content: Iterable[object]) -> str:
 
 def abridged(text: str, limit: float) -> str:
     return text if tokens.of_text(text) <= limit else f"{tokens.head(text, limit / 2)} … {tokens.tail(text, limit / 2)}"
+
+
+def capped(content: Content, event_id: str, limit: int | None) -> Content:
+    """Its start and end, with a pointer to the rest."""
+    if limit is None or (whole := tokens.of_parts(content)) <= limit:
+        return content
+    text, room = text_of(content), max(0, limit - _POINTER_TOKENS)
+    # The first image stays whatever it costs: without it, recalling an image could never work.
+    media = [part for part in content if isinstance(part, Media)]
+    kept = media[: max(1, room // 2 // tokens.of_parts(media[:1]))] if media else []
+    room = max(room - tokens.of_parts(kept), room // 4)
+    if tokens.of_text(text) > room:
+        pointer = f"\n[Cut here from about {whole:,} tokens. recall {event_id} has all of it.]\n"
+        text = tokens.head(text, room / 2) + pointer + tokens.tail(text, room / 2)
+    elif len(kept) == len(media):
+        return content
+    if len(kept) < len(media):
+        text += f"\n[{len(media) - len(kept)} more attachments are left out. recall {event_id} has them.]"
+    return (Text(text), *kept)
 
 
 def content_of(blocks: Iterable[Block]) -> Content:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from corral.domain.resources.agents import SessionAgent
+from corral.domain.resources.agents import AgentDefinition, SessionAgent
 from corral.domain.resources.environments import Environment
+from corral.domain.resources.sessions import Assignment
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +16,15 @@ class Scope:
     thread_id: str
     epoch: int
     """Rises each time a brain takes the thread. Whoever has seen a higher one refuses this brain's work."""
-    agent: SessionAgent
+    session_agent: SessionAgent
     environment: Environment
     work_order_id: str | None = field(default=None, kw_only=True)
     vault_ids: tuple[str, ...] = ()
     parent_id: str | None = None
-    """The thread that this one works for. Its `agent` is then its own, and not the session's."""
+    assignment: Assignment | None = None
+    """Only a child has these two."""
+
+    @property
+    def agent(self) -> AgentDefinition:
+        """The one that this thread runs."""
+        return self.assignment.agent if self.assignment else self.session_agent

@@ -67,6 +67,13 @@ class Models:
             self._profiles.put(model_id, profile)
         return profile
 
+    async def lacks_price(self, model_id: str) -> bool:
+        """False also when that cannot be found out now. It never loads a local model."""
+        route = self._route(model_id)
+        with suppress(ModelError):
+            return "price" not in route.shipped | route.configured and (await self.profile(model_id)).price is None
+        return False
+
     async def ask(self, request: ModelRequest, progress: Progress) -> Reply:
         """Makes one attempt. Whether to make another is for the caller to say."""
         try:

@@ -1,6 +1,6 @@
 """Making and changing agents."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from corral.brain.policies import check_policy
@@ -23,12 +23,11 @@ from corral.domain.resources.tools import (
     AgentToolset,
     CustomTool,
     McpToolset,
-    PermissionPolicy,
     SomeTools,
     WebFetchConfig,
     require_distinct,
 )
-from corral.operations import skills
+from corral.operations import rosters, skills
 from corral.store import Tx, records
 from corral.store.paging import Listing, Slice
 
@@ -47,7 +46,7 @@ def create(tx: Tx, params: AgentCreate) -> Agent:
         created_at=now,
         updated_at=now,
     )
-    return _save(tx, changed(blank, params))
+    return _save(tx, _with_team(tx, changed(blank, params), params))
 
 
 def get(tx: Tx, agent_id: str, version: int | None = None) -> Agent:
@@ -71,11 +70,13 @@ def update(tx: Tx, agent_id: str, params: AgentUpdate) -> Agent:
     if params.version not in (None, agent.version):
         raise Conflict(f"version: the agent is at version {agent.version}, not {params.version}. Read it again.")
     skills.require_existing(tx, params.skills or ())
-    new = changed(agent, params).model_copy(update={"metadata": patched(agent.metadata, params.metadata)})
+    new = _with_team(tx, changed(agent, params), params)
+    new = new.model_copy(update={"metadata": patched(agent.metadata, params.metadata)})
     if new == agent:
         return agent
     now = clock.to_datetime(max(clock.now(), clock.to_micros(agent.updated_at) + 1))
-    return _save(tx, new.model_copy(update={"version": agent.version + 1, "updated_at": now}))
+    team = rosters.with_self_at(new.multiagent, agent.id, agent.version + 1)
+    return _save(tx, new.model_copy(update={"version": agent.version + 1, "updated_at": now, "multiagent": team}))
 
 
 def changed(agent: A, changes: AgentChanges) -> A:
@@ -87,6 +88,12 @@ def changed(agent: A, changes: AgentChanges) -> A:
     new = agent.model_copy(update=fields)
     _check(new)
     return new
+
+
+def _with_team(tx: Tx, agent: Agent, params: AgentCreate | AgentUpdate) -> Agent:
+    if "multiagent" not in params.model_fields_set:
+        return agent
+    return agent.model_copy(update={"multiagent": rosters.saved(params.multiagent, agent, partial(get, tx))})
 
 
 def _cleared(name: str) -> Any:
@@ -106,12 +113,8 @@ def _check(agent: AgentDefinition) -> None:
         raise Unsupported("aws_role identities")
     if agent.context and agent.context.policy:
         check_policy(agent.context.policy)
-    if agent.multiagent:
-        raise Unsupported("multiagent")
     _check_mcp(agent)
     _check_url_sources(agent)
-    if any(policy.type == "auto" for policy in _policies(agent)):
-        raise Unsupported("the auto permission policy")
     try:
         require_distinct((tool.type for tool in agent.tools if isinstance(tool, AgentToolset)), "toolset")
         require_distinct((tool.name for tool in agent.tools if isinstance(tool, CustomTool)), "custom tool")
@@ -145,14 +148,6 @@ def _check_url_sources(agent: AgentDefinition) -> None:
     for source, known in ((sources.client_tool_results, custom), (sources.server_tool_results, WEB_TOOLS)):
         if isinstance(source, SomeTools) and (unknown := [t.name for t in source.tools if t.name not in known]):
             raise Invalid(f"tools: url_sources names {unknown[0][:128]!r}, which is not one of {list(known)}")
-
-
-def _policies(agent: AgentDefinition) -> Iterator[PermissionPolicy]:
-    for tool in agent.tools:
-        if isinstance(tool, CustomTool):
-            yield tool.permission_policy
-        else:
-            yield from (config.permission_policy for config in (tool.default_config, *tool.configs))
 
 
 def _save(tx: Tx, agent: Agent) -> Agent:

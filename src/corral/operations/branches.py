@@ -16,16 +16,16 @@ from corral.domain.events.session import ThreadIdle
 from corral.domain.resources.descents import Descent
 from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import ForkParams, HandoffParams, RewindParams
-from corral.domain.resources.sessions import RequiresAction, Stopped
+from corral.domain.resources.sessions import Stopped
 from corral.hands.checkpoints import Checkpoints
 from corral.models import Models
 from corral.operations import directives, resources, send
 from corral.operations.irreversible import Irreversible, since
 from corral.operations.points import Point, Points
 from corral.operations.sessions import chosen_agent, require_unarchived
-from corral.store import Store, Tx, inbox, log, records, sessions, threads
-from corral.store.append import Hold, extending
-from corral.store.copying import copy_log
+from corral.operations.threads import append, end
+from corral.store import Store, Tx, inbox, log, outcomes, records, sessions, threads
+from corral.store.copying import copy_log, created_before
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
 
@@ -56,11 +56,13 @@ class Branches:
 
     def rewind(self, tx: Tx, session_id: str, params: RewindParams, point: Point) -> Rewind:
         session = _lock_idle(tx, session_id, params)
-        waiting = isinstance(session.standing.stop_reason, RequiresAction)
-        if waiting or inbox.pending(tx, session_id, session.primary_thread_id):
+        if session.standing.pause or inbox.pending(tx, session_id):
             raise Conflict(f"Session {session_id} has input that it has not taken yet. Try again.")
         thread = threads.get(tx, session_id, session.primary_thread_id)
-        (event,), seq = _append(tx, session, [Rewound(before_event_id=point.event_id, files=params.files)])
+        ended = _end_children(tx, session_id, point.seq, session_id)
+        rewound = Rewound(before_event_id=point.event_id, files=params.files, ended_threads=ended)
+        (event,), seq = append(tx, session_id, thread.id, [rewound])
+        outcomes.abandon(tx, session_id)
         threads.change(tx, session_id, thread.id, rewinds=json.text([*thread.rewinds, (seq, point.seq)]))
         # Files that are kept are "restored" to the present, which ends a shell that the model no longer remembers.
         inexact = self.checkpoints.rewind(tx, session_id, point.seq if params.files else seq)
@@ -78,13 +80,14 @@ class Branches:
         fork = self._offspring(tx, source, params, copied_before=point.seq)
         records.put(tx, Descent.of(fork.id, "fork", source.id, point.event_id))
         self.checkpoints.inherit(tx, source.id, fork.id, point.seq)
-        events: list[Event] = [Forked(from_session_id=source.id, before_event_id=point.event_id)]
+        ended = _end_children(tx, fork.id, point.seq, source.id)
+        events: list[Event] = [Forked(from_session_id=source.id, before_event_id=point.event_id, ended_threads=ended)]
         last = log.nearest(tx, fork.id, range(point.seq), _STATUSES, last=True)
         if last and (point.picture.state.in_turn or last.type != "session.status_idle"):
             # Its copy of the log stops in mid-turn, and a client would wait for that turn's end.
             names = {"session_thread_id": fork.primary_thread_id, "agent_name": fork.setup.agent.name}
             events.append(ThreadIdle.model_validate(names | {"stop_reason": Stopped(type="end_turn")}))
-        _append(tx, fork, events)
+        append(tx, fork.id, fork.primary_thread_id, events)
         return sessions.get(tx, fork.id)
 
     async def prepare_handoff(
@@ -112,7 +115,7 @@ class Branches:
         heir = self._offspring(tx, sessions.lock(tx, session_id), params)
         records.put(tx, Descent.of(heir.id, "handoff", session_id, point.event_id))
         self.checkpoints.inherit(tx, session_id, heir.id, point.seq)
-        _append(tx, heir, events)
+        append(tx, heir.id, heir.primary_thread_id, events)
         return sessions.get(tx, heir.id)
 
     def _checked(self, session_id: str, params: ForkParams, tx: Tx) -> SessionRow:
@@ -152,7 +155,7 @@ def _lock_idle(tx: Tx, session_id: str, params: RewindParams) -> SessionRow:
 def _stop_waiting(session_id: str, params: RewindParams, tx: Tx) -> Event | None:
     """Calls that wait for the client get their results, so that the log has no call without one."""
     session = _lock_idle(tx, session_id, params)
-    if not isinstance(session.standing.stop_reason, RequiresAction):
+    if not session.standing.pause:
         return None
     if queued := next(filter(is_message, inbox.pending(tx, session_id, session.primary_thread_id)), None):
         raise Invalid(
@@ -167,8 +170,11 @@ def _idle_after(session_id: str, event: Event, tx: Tx) -> log.Entry | None:
     return entry and log.first_from(tx, session_id, entry.seq, "session.status_idle")
 
 
-def _append(tx: Tx, session: SessionRow, events: Sequence[Event]) -> tuple[list[Event], int]:
-    """Takes the idle thread, as a brain would, so that nobody else writes its history meanwhile."""
-    thread = threads.claim(tx, session.id, session.primary_thread_id)
-    with extending(tx, Hold(session.id, thread.id, thread.epoch, thread.last_seq)) as history:
-        return [history.add(event) for event in events], history.last_seq
+def _end_children(tx: Tx, session_id: str, cut: int, source_id: str) -> list[str]:
+    """Ends those that went on past the cut in the source, and returns the ones that existed before it."""
+    overtaken = {thread.id for thread in threads.of(tx, source_id) if thread.last_seq >= cut or thread.in_turn}
+    children = [thread for thread in threads.living(tx, session_id) if thread.parent_id and thread.id in overtaken]
+    for child in children:
+        end(tx, session_id, child)
+    known = created_before(tx, session_id, cut) if children else set()
+    return [child.id for child in children if child.id in known and child.assignment and child.assignment.shown]

@@ -8,7 +8,9 @@ from corral.context import Transcript
 from corral.domain.errors import Invalid
 from corral.domain.events import Event, context, inputs, model
 from corral.domain.events.calls import Result, Use
+from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.events.previews import Preview
+from corral.domain.events.threads import MessageReceived
 from corral.operations.send import lock_unarchived
 from corral.store import Store, Tx, inbox, log, sessions
 from corral.store.log import Entry
@@ -26,6 +28,8 @@ _IN_A_VIEW = (
     context.Compacted,
     context.BranchDropped,
     context.HandedOff,
+    MessageReceived,
+    OutcomeDefined,
 )
 
 
@@ -71,13 +75,17 @@ async def outcome(store: Store, workspace_id: str, find: Callable[[Tx], Entry | 
 def compaction_for(tx: Tx, session_id: str, request_id: str) -> Entry | None:
     """No other compaction can come between a request being taken and being met."""
     request = log.find(tx, session_id, request_id)
-    return request and log.first_from(tx, session_id, request.seq, "corral.context_compacted")
+    return request and log.first_from(
+        tx, session_id, request.seq, "corral.context_compacted", thread_id=request.thread_id
+    )
 
 
 def _require_in_a_view(tx: Tx, session_id: str, field: str, event_id: str, transcript: Transcript) -> None:
     entry = log.find(tx, session_id, event_id)
     if entry is None:
         raise Invalid(f"{field}: session {session_id} has no event {event_id!r}.")
+    if entry.thread_id not in (None, sessions.get(tx, session_id).primary_thread_id):
+        raise Invalid(f"{field}: {event_id} belongs to the child thread {entry.thread_id}, and not to the primary.")
     event = entry.event()
     if isinstance(event, context.Pinned):
         pins = ", ".join(transcript.pins) or "none"

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from corral.blobs.media import stow
 from corral.domain import events
 from corral.domain.blocks import BlobSource, Block, DocumentBlock, FileSource, ImageBlock, TextBlock, UrlSource
-from corral.domain.errors import Invalid, Unsupported
+from corral.domain.errors import Invalid
 from corral.domain.events import Event
 from corral.domain.events.inputs import DefineOutcomeParams, InputParams, SystemMessageParams, WorkerResultParams
 from corral.domain.events.session import MediaProblem, RetryStatus, SessionError
 from corral.domain.ids import new_event_id
+from corral.domain.resources.outcomes import FileRubric
 from corral.operations.sources import DOWNLOAD_SECONDS, NotDownloaded, Sources
 
 MOST_NAMED_SOURCES = 100
@@ -30,6 +31,8 @@ async def take_in(sources: Sources, workspace_id: str, batch: Sequence[InputPara
     for params in batch:
         fields = {name: value for name, value in params if value is not None}
         fields["id"] = new_event_id()
+        if isinstance(rubric := fields.get("rubric"), FileRubric):
+            fields["rubric"] = await sources.rubric(workspace_id, rubric)
         if "content" in fields:
             fields["content"] = content = await stow(sources.blobs, workspace_id, fields["content"])
             for index, block in enumerate(content):
@@ -54,8 +57,8 @@ def _sources(params: InputParams) -> list[object]:
 
 
 def _check(params: InputParams, index: int, batch: Sequence[InputParams]) -> None:
-    if isinstance(params, DefineOutcomeParams):
-        raise Unsupported("user.define_outcome")
+    if isinstance(params, DefineOutcomeParams) and any(earlier.type == params.type for earlier in batch[:index]):
+        raise Invalid(f"events.{index}: a session works on one outcome at a time")
     if isinstance(params, WorkerResultParams):
         raise Invalid(f"events.{index}: user.tool_result is only for self-hosted environments")
     if isinstance(params, SystemMessageParams) and (

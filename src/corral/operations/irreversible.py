@@ -12,7 +12,7 @@ from corral.store import Tx, log, memories
 
 MOST_LISTED = 100
 
-_SPENDING = ("span.model_request_end", "corral.context_compacted")
+_SPENDING = ("span.model_request_end", "corral.context_compacted", "corral.call_judged")
 _CALLS = ("agent.mcp_tool_use", "agent.custom_tool_use", "agent.tool_use")
 
 

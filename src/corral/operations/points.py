@@ -8,6 +8,8 @@ from corral.domain.errors import Invalid
 from corral.store import Store, Tx, log, sessions
 from corral.store.log import Entry
 
+_REQUEST_END = "span.model_request_end"
+
 
 @dataclass(frozen=True, slots=True)
 class Point:
@@ -44,16 +46,19 @@ class Points:
     async def seen_at(self, workspace_id: str, session_id: str, event_id: str) -> tuple[Picture, str | None]:
         """The context of the request that made this event or first saw it, with that request's id.
 
-        Where the turn has no such request, it is the context as the event left it.
+        Where the turn has no such request, it is the context as the event left it. A child's event gives that child's.
         """
 
-        def find(tx: Tx) -> tuple[int, bool]:
-            seq = _known(session_id, "at", event_id, tx).seq
-            end = log.first_from(tx, session_id, seq, "span.model_request_end", "session.status_idle")
-            return (end.seq - 1, True) if end and end.type == "span.model_request_end" else (seq, False)
+        def find(tx: Tx) -> tuple[str, int, bool]:
+            entry = _known(session_id, "at", event_id, tx)
+            thread_id = entry.thread_id or sessions.get(tx, session_id).primary_thread_id
+            end = log.first_from(
+                tx, session_id, entry.seq, _REQUEST_END, "session.thread_status_idle", thread_id=thread_id
+            )
+            return (thread_id, end.seq - 1, True) if end and end.type == _REQUEST_END else (thread_id, entry.seq, False)
 
-        seq, in_request = await self.store.read(workspace_id, find)
-        picture = await self.pictures.at(workspace_id, session_id, seq)
+        thread_id, seq, in_request = await self.store.read(workspace_id, find)
+        picture = await self.pictures.at(workspace_id, session_id, seq, thread_id)
         return picture, picture.state.request.id if in_request and picture.state.request else None
 
 

@@ -1,15 +1,18 @@
 """Puts a client's events into a thread's inbox. A batch is accepted whole or not at all."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from corral.domain import clock
 from corral.domain.errors import Invalid
 from corral.domain.events import Event
 from corral.domain.events.calls import CustomToolUse, Result, Use
 from corral.domain.events.inputs import Confirmation, Interrupt, SystemMessage, UserMessage
+from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.events.session import SessionError
+from corral.domain.ids import new_id
 from corral.domain.resources.sessions import RequiresAction
-from corral.store import Tx, append, inbox, log, sessions, threads
+from corral.store import Tx, append, inbox, log, outcomes, sessions, threads
 from corral.store.sessions import SessionRow
 
 
@@ -23,29 +26,43 @@ def lock_unarchived(tx: Tx, session_id: str) -> SessionRow:
 def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
     """Returns the batch as it was taken. A repeated answer adds nothing, and is echoed as the one that counted."""
     session = lock_unarchived(tx, session_id)
-    waiting = inbox.pending(tx, session_id, session.primary_thread_id)
+    waiting = inbox.pending(tx, session_id)
     new: list[Event] = []
     echo: list[Event] = []
     for event in batch:
         if isinstance(event, SessionError):  # Taking the batch in has left something out.
             append.announce(tx, session_id, [event])
             continue
-        if isinstance(event, Interrupt) and event.session_thread_id:
-            threads.get(tx, session_id, event.session_thread_id)
-        if isinstance(event, Result):
-            event = event.model_copy(update={"processed_at": clock.to_datetime(clock.now())})
+        event = _received(tx, session, event)
         first = _first_answer(tx, session_id, event, [*waiting, *new]) if event.refers_to else None
         follows_repeat = isinstance(event, SystemMessage) and not (new and new[-1] is echo[-1])
         if not first and not follows_repeat:
             new.append(event)
         echo.append(first or event)
-    if any(isinstance(event, UserMessage) for event in new):
-        _refuse_message_while_waiting(tx, session, [*waiting, *new])
-    if new:
-        inbox.post(tx, session_id, session.primary_thread_id, new)
+    if any(isinstance(event, UserMessage | OutcomeDefined) for event in new):
+        _refuse_work_while_paused(tx, session, [*waiting, *new])
+    for outcome in (event for event in new if isinstance(event, OutcomeDefined)):
+        _accept_outcome(tx, session, outcome, [*waiting, *new])
+    for thread_id, events in groupby(new, lambda event: getattr(event, "session_thread_id", None)):
+        inbox.post(tx, session_id, thread_id or session.primary_thread_id, list(events))
     if session.status == "idle" and any(not isinstance(event, Interrupt) for event in new):
         sessions.change(tx, session_id, status="running")
     return echo
+
+
+def _received(tx: Tx, session: SessionRow, event: Event) -> Event:
+    """With what the server adds on receipt. An answer to a child's call names that child."""
+    added: dict[str, object] = {}
+    if isinstance(event, Interrupt) and (thread_id := event.session_thread_id):
+        if threads.get(tx, session.id, thread_id).archived_at:
+            raise Invalid(f"user.interrupt: thread {thread_id} has ended.")
+    elif isinstance(event, Result | OutcomeDefined):
+        added["processed_at"] = clock.to_datetime(clock.now())
+    if isinstance(event, OutcomeDefined):
+        added["outcome_id"] = new_id("outc")
+    if event.refers_to and session.standing.has_children and (call := log.find(tx, session.id, event.refers_to)):
+        added["session_thread_id"] = None if call.thread_id == session.primary_thread_id else call.thread_id
+    return event.model_copy(update=added)
 
 
 def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Event]) -> Event | None:
@@ -58,6 +75,8 @@ def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Eve
     earlier = [*log.answers(tx, session_id, entry), *(event for event in unlogged if event.refers_to == call_id)]
     confirmation = next((event for event in earlier if isinstance(event, Confirmation)), None)
     result = next((event for event in earlier if isinstance(event, Result)), None)
+    if not result and entry.thread_id and threads.get(tx, session_id, entry.thread_id).archived_at:
+        raise Invalid(f"{answer.type}: the thread that made the call {call_id} has ended.")
     if isinstance(answer, Confirmation):
         if call.evaluated_permission != "ask":
             raise Invalid(f"{answer.type}: the call {call_id} did not ask for confirmation.")
@@ -73,17 +92,36 @@ def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Eve
     return result or (answer if confirmation and confirmation.result == "deny" else None)
 
 
-def _refuse_message_while_waiting(tx: Tx, session: SessionRow, unlogged: Sequence[Event]) -> None:
-    reason = session.standing.stop_reason
-    blocked = session.standing.status == "idle" and not any(e.refers_to or isinstance(e, Interrupt) for e in unlogged)
-    if blocked and isinstance(reason, RequiresAction) and not _interrupted(tx, session):
+def _refuse_work_while_paused(tx: Tx, session: SessionRow, unlogged: Sequence[Event]) -> None:
+    standing, setup = session.standing, session.setup
+    if not standing.pause:
+        return
+    if standing.pause == "budget_reached" and setup.budget and standing.has_spent(setup.budget.cents):
+        raise Invalid(
+            "The session has reached its budget. Raise or remove it, and the work goes on.", code="budget_reached"
+        )
+    moving = any(event.refers_to or isinstance(event, Interrupt) for event in unlogged) or _interrupted(tx, session)
+    if (
+        isinstance(reason := standing.stop_reason, RequiresAction)
+        and setup.async_tools.type == "disabled"
+        and not moving
+    ):
         ids = ", ".join(reason.event_ids)
         raise Invalid(f"The session is waiting on responses to events [{ids}]. Answer them, or send user.interrupt.")
 
 
+def _accept_outcome(tx: Tx, session: SessionRow, outcome: OutcomeDefined, unlogged: Sequence[Event]) -> None:
+    ending = any(isinstance(event, Interrupt) for event in unlogged) or _interrupted(tx, session)
+    for earlier in outcomes.unfinished(tx, session.id):
+        if earlier.result == "pending" or ((session.status != "idle" or session.standing.pause) and not ending):
+            raise Invalid(f"The session is still working on {earlier.outcome_id}. Wait, or send user.interrupt first.")
+    outcomes.accept(tx, session.id, outcome)
+    standing = sessions.get(tx, session.id).standing.model_copy(update={"has_outcomes": True})
+    sessions.change(tx, session.id, standing=standing.model_dump_json())
+
+
 def _interrupted(tx: Tx, session: SessionRow) -> bool:
     """An interrupt ends a wait at once, but the idle that says so comes only after the gates."""
-    last = log.nearest(
-        tx, session.id, range(session.last_seq + 1), ("user.interrupt", "session.status_idle"), last=True
-    )
+    turn = range(session.standing.turn_start[0] if session.standing.turn_start else 0, session.last_seq + 1)
+    last = log.nearest(tx, session.id, turn, ("user.interrupt", "session.status_idle"), last=True)
     return last is not None and last.type == "user.interrupt"

@@ -1,10 +1,11 @@
 """The life of a session."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from corral.domain import clock
-from corral.domain.errors import Invalid, Unsupported
+from corral.domain.errors import Invalid
 from corral.domain.events import Event
 from corral.domain.events.session import SessionGone, SessionTerminated, SessionUpdated
 from corral.domain.resources.agents import SessionAgent
@@ -13,7 +14,7 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentChoice, AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
-from corral.operations import agents, cleanup, directories, resources, send, skills, vaults
+from corral.operations import agents, budgets, cleanup, directories, resources, rosters, send, skills, vaults
 from corral.store import Tx, append, inbox, log, records, sessions, threads
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
@@ -22,10 +23,6 @@ from corral.vault import Sealer
 def create(
     tx: Tx, models: Models, sealer: Sealer, params: SessionCreate, initial_events: Sequence[Event]
 ) -> SessionRow:
-    if params.budget:
-        raise Unsupported("budget")
-    if params.async_tools.type == "enabled":
-        raise Unsupported("async_tools")
     agent = chosen_agent(tx, models, params.agent)
     environment = records.share(tx, Environment, params.environment_id)
     require_unarchived(environment)
@@ -36,6 +33,8 @@ def create(
         title=params.title,
         metadata=params.metadata,
         vault_ids=params.vault_ids,
+        budget=params.budget,
+        async_tools=params.async_tools,
     )
     session = sessions.create(tx, setup)
     resources.attach(tx, sealer, session.id, params.resources)
@@ -50,11 +49,12 @@ def create(
 def chosen_agent(tx: Tx, models: Models, choice: AgentChoice) -> SessionAgent:
     stored = agents.get(tx, choice.id, choice.version)
     require_unarchived(stored)
-    agent = SessionAgent.model_construct(**{name: getattr(stored, name) for name in SessionAgent.model_fields})
-    if isinstance(choice, AgentWithOverrides):
-        agent = agents.changed(agent, choice)
-    models.check(agent.model)
-    skills.require_usable(tx, agent.skills, agent.toolset)
+    own = agents.changed(stored, choice) if isinstance(choice, AgentWithOverrides) else stored
+    agent = rosters.for_session(own, stored.multiagent, partial(agents.get, tx))
+    for model in agent.models:
+        models.check(model)
+    for each in (agent, *agent.members):
+        skills.require_usable(tx, each.skills, each.toolset)
     return agent
 
 
@@ -63,14 +63,16 @@ def update(tx: Tx, models: Models, session_id: str, params: SessionUpdate) -> Se
     old = session.setup
     if params.vault_ids is not None:
         raise Invalid("vault_ids: cannot be changed after a session is created")
-    if params.budget:
-        raise Unsupported("budget")
     wanted: dict[str, Any] = {"metadata": patched(old.metadata, params.metadata)}
     if "title" in params.model_fields_set:
         wanted["title"] = params.title
+    if "budget" in params.model_fields_set:
+        budgets.check_change(session, params.budget)
+        wanted["budget"] = params.budget
     if params.agent:
         _require_stopped(session, "given another model or other tools")
-        wanted["agent"] = agents.changed(old.agent, params.agent)
+        changed = agents.changed(old.agent, params.agent)
+        wanted["agent"] = rosters.for_session(changed, old.agent.multiagent, partial(agents.get, tx))
         if params.agent.model:
             models.check(wanted["agent"].model)
     changes = {name: value for name, value in wanted.items() if value != getattr(old, name)}
@@ -81,6 +83,8 @@ def update(tx: Tx, models: Models, session_id: str, params: SessionUpdate) -> Se
         # An idle thread can have a brain, as when it compacts, and that one would run the next turn as the old agent.
         threads.claim(tx, session_id, session.primary_thread_id)
         inbox.wake(tx, session_id, session.primary_thread_id)
+    if "budget" in changes:
+        budgets.resume(tx, session_id)
     append.announce(tx, session_id, [SessionUpdated(**{name: new for name, new in changes.items() if new != {}})])
     return sessions.get(tx, session_id)
 

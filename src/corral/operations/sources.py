@@ -11,6 +11,7 @@ from corral.blobs import Blobs
 from corral.domain.blocks import BlobSource, Block, DocumentBlock, FileSource, ImageBlock, TextSource, UrlSource
 from corral.domain.errors import CorralError, Invalid
 from corral.domain.resources.files import media_type
+from corral.domain.resources.outcomes import LONGEST_RUBRIC, FileRubric, TextRubric
 from corral.net import Network
 from corral.operations import files
 from corral.store import Store
@@ -49,6 +50,16 @@ class Sources:
                 place = re.sub(r"[?#].*|(?<=//)[^/]*@", "", source.url, flags=re.DOTALL)[:200]
                 raise NotDownloaded(f"The {block.type} at {place} could not be downloaded: {error.message}") from None
         return block
+
+    async def rubric(self, workspace_id: str, rubric: FileRubric) -> TextRubric:
+        file = await self.store.read(workspace_id, lambda tx: files.readable(tx, rubric.file_id))
+        unfit = Invalid(f"rubric: file {file.id} must be UTF-8 text of 1 to {LONGEST_RUBRIC:,} characters.")
+        if file.size_bytes > 4 * LONGEST_RUBRIC:
+            raise unfit
+        try:
+            return TextRubric(content=(await self.blobs.get(workspace_id, file.digest)).decode("utf-8-sig"))
+        except ValueError:
+            raise unfit from None
 
     async def _from_file(self, workspace_id: str, block: Medium, source: FileSource) -> Medium:
         file = await self.store.read(workspace_id, lambda tx: files.readable(tx, source.file_id))

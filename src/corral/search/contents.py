@@ -10,11 +10,13 @@ from corral.domain.events.calls import ContextToolResult, ContextToolUse, Result
 from corral.domain.events.context import Compacted, HandedOff, Pinned
 from corral.domain.events.inputs import SystemMessage, UserMessage
 from corral.domain.events.model import AgentMessage, Notice
+from corral.domain.events.outcomes import OutcomeDefined
+from corral.domain.events.threads import MessageReceived
 from corral.domain.messages import Text
 from corral.store import Tx, log
 from corral.store.log import Entry
 
-_WITH_BLOCKS = (UserMessage, SystemMessage, AgentMessage, Result)
+_WITH_BLOCKS = (UserMessage, SystemMessage, AgentMessage, Result, MessageReceived)
 _WITH_TEXT = (Notice, Pinned, Compacted, HandedOff)
 
 
@@ -22,7 +24,7 @@ def types_of(*kinds: type[Event]) -> frozenset[str]:
     return frozenset(name for name, kind in KINDS.items() if issubclass(kind, kinds))
 
 
-CONVERSATION = types_of(Use, *_WITH_BLOCKS, *_WITH_TEXT)
+CONVERSATION = types_of(Use, OutcomeDefined, *_WITH_BLOCKS, *_WITH_TEXT)
 """What the model said, was told, called and got."""
 
 _OF_OUR_TOOLS = types_of(ContextToolUse, ContextToolResult)

@@ -157,8 +157,10 @@ def _passages(file: File, content: bytes, pages: Sequence[str]) -> Iterator[Pass
     for start, piece in pieces(text):
         line, counted = line + text.count("\n", counted, start), start
         if piece.strip():
-            yield Passage(line, f"{key}:{start // _SECTION_CHARACTERS}", key, _TEXT, start, piece, terms_of(piece))
+            yield Passage(
+                line, f"{key}:{start // _SECTION_CHARACTERS}", None, key, _TEXT, start, piece, terms_of(piece)
+            )
     for number, page in enumerate(pages, 1):
         for start, piece in pieces(page.replace("\0", " ").replace("\r\n", "\n")):  # PostgreSQL stores no NUL.
             if piece.strip():
-                yield Passage(number, f"{key}:p{number}", key, _PAGE, start, piece, terms_of(piece))
+                yield Passage(number, f"{key}:p{number}", None, key, _PAGE, start, piece, terms_of(piece))

@@ -74,6 +74,7 @@ def _batches(index: Index, entries: Sequence[Entry], through: int) -> Iterator[t
     batch: list[Passage] = []
     for entry in entries:
         event = entry.event()
+        origin = entry.seq, entry.id, entry.thread_id, event.refers_to, entry.type
         done = index.into_next if entry.seq == index.through_seq + 1 else 0
         for start, piece in pieces(_searchable(event)):
             if start < done or not piece.strip():
@@ -81,7 +82,7 @@ def _batches(index: Index, entries: Sequence[Entry], through: int) -> Iterator[t
             if len(batch) == PASSAGES_IN_A_WRITE:
                 yield replace(index, through_seq=entry.seq - 1, into_next=start), batch
                 batch = []
-            batch.append(Passage(entry.seq, entry.id, event.refers_to, entry.type, start, piece, terms_of(piece)))
+            batch.append(Passage(*origin, start, piece, terms_of(piece)))
         if ended := _ended_by(event):
             index = replace(index, retired_pins=[*index.retired_pins, (entry.seq, ended)])
     yield replace(index, through_seq=through, into_next=0), batch

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, func, select
 from corral.domain import events, json
 from corral.domain.events import Event
 from corral.domain.media import digests_in
-from corral.store import jobs, references
+from corral.store import jobs, references, threads
 from corral.store.tables import inbox
 from corral.store.tx import Tx, owned
 
@@ -16,12 +16,13 @@ WAKE = "wake"
 
 _OF_THREAD = owned(inbox, "session_id", "thread_id")
 _PENDING = select(inbox.c.body).where(_OF_THREAD).order_by(inbox.c.position)
+_ALL_PENDING = select(inbox.c.body).where(owned(inbox, "session_id")).order_by(inbox.c.position)
 _LAST_POSITION = select(func.max(inbox.c.position)).where(owned(inbox, "session_id"))
 _TAKE = delete(inbox).where(_OF_THREAD, inbox.c.id == bindparam("event_id"))
 
 
-def topic(thread_id: str) -> str:
-    return f"inbox/{thread_id}"
+def topic(session_id: str, thread_id: str) -> str:
+    return f"inbox/{session_id}/{thread_id}"
 
 
 def post(tx: Tx, session_id: str, thread_id: str, inputs: Sequence[Event]) -> None:
@@ -37,14 +38,23 @@ def post(tx: Tx, session_id: str, thread_id: str, inputs: Sequence[Event]) -> No
 
 
 def wake(tx: Tx, session_id: str, thread_id: str) -> None:
-    jobs.schedule(tx, WAKE, thread_id, {"session_id": session_id})
-    tx.signal(topic(thread_id))
+    threads.change(tx, session_id, thread_id, busy=True)
+    # A fork's children keep their ids, so a thread's id is no key by itself.
+    jobs.schedule(tx, WAKE, f"{session_id}/{thread_id}")
+    tx.signal(topic(session_id, thread_id))
 
 
-def pending(tx: Tx, session_id: str, thread_id: str) -> list[Event]:
-    bodies = tx.run(_PENDING, the_session_id=session_id, the_thread_id=thread_id).scalars()
+def pending(tx: Tx, session_id: str, thread_id: str | None = None) -> list[Event]:
+    """Of one thread, or of all."""
+    bodies = tx.run(
+        _PENDING if thread_id else _ALL_PENDING, the_session_id=session_id, the_thread_id=thread_id
+    ).scalars()
     return [events.parse(json.loads(body)) for body in bodies]
 
 
 def take(tx: Tx, session_id: str, thread_id: str, event_id: str) -> None:
     tx.run(_TAKE, the_session_id=session_id, the_thread_id=thread_id, event_id=event_id)
+
+
+def empty(tx: Tx, session_id: str, thread_id: str) -> None:
+    tx.run(delete(inbox).where(_OF_THREAD), the_session_id=session_id, the_thread_id=thread_id)

@@ -86,13 +86,15 @@ def of_types(tx: Tx, session_id: str, types: Collection[str], *, after: int) -> 
     return [Entry._make(row) for row in rows]
 
 
-def nearest(tx: Tx, session_id: str, seqs: range, types: Collection[str], *, last: bool = False) -> Entry | None:
+def nearest(
+    tx: Tx, session_id: str, seqs: range, types: Collection[str], *, last: bool = False, thread_id: str | None = None
+) -> Entry | None:
     """The first or last event of these types in a range."""
-    return next(iter(among(tx, session_id, seqs, types, 1, last=last)), None)
+    return next(iter(among(tx, session_id, seqs, types, 1, last=last, thread_id=thread_id)), None)
 
 
-def first_from(tx: Tx, session_id: str, seq: int, *types: str) -> Entry | None:
-    return nearest(tx, session_id, range(seq, _PENDING_FROM), types)
+def first_from(tx: Tx, session_id: str, seq: int, *types: str, thread_id: str | None = None) -> Entry | None:
+    return nearest(tx, session_id, range(seq, _PENDING_FROM), types, thread_id=thread_id)
 
 
 def find(tx: Tx, session_id: str, event_id: str) -> Entry | None:
@@ -141,6 +143,8 @@ def page(tx: Tx, view: View, primary_thread_id: str, listing: Listing) -> Slice[
     waiting = select(position, inbox.c.id, inbox.c.type, inbox.c.thread_id, true(), null(), inbox.c.body, null()).where(
         owned(inbox, "session_id"),
         inbox.c.thread_id == (view.child_thread_id or primary_thread_id),
+        # The API has no form for these while they wait.
+        ~inbox.c.type.startswith("agent.") & ~inbox.c.type.startswith("span."),
         *view.conditions(inbox.c.type),
     )
     # Pending input has no time yet, so it is in no period.

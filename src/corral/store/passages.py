@@ -42,6 +42,7 @@ class Origin(NamedTuple):
     id: int
     seq: int
     event_id: str
+    thread_id: str | None
     call_id: str | None
     """The call that the event answers."""
     type: str
@@ -52,6 +53,7 @@ class Origin(NamedTuple):
 class Passage(NamedTuple):
     seq: int
     event_id: str
+    thread_id: str | None
     call_id: str | None
     type: str
     start: int

@@ -12,7 +12,7 @@ from corral.domain.ids import new_id
 from corral.domain.resources.session_resources import SessionResource
 from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
-from corral.store import passages, records, session_states, threads
+from corral.store import outcomes, passages, records, session_states, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
 from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
@@ -89,6 +89,7 @@ def remove(tx: Tx, session_id: str) -> None:
         tx.run(delete(table).where(owned(table, "session_id")), the_session_id=session_id)
     tx.run(delete(sessions).where(_ONE), the_id=session_id)
     passages.remove(tx, session_id)
+    outcomes.remove(tx, session_id)
 
 
 def any_active_in(tx: Tx, environment_id: str) -> str | None:
@@ -126,6 +127,7 @@ def found(row: Row[Any] | None, session_id: str) -> Row[Any]:
 def _setup_columns(setup: SessionSetup) -> dict[str, Any]:
     return {
         "setup": setup.model_dump_json(),
+        "budget_cents": setup.budget.cents if setup.budget else None,
         "agent_id": setup.agent.id,
         "agent_version": setup.agent.version,
         "environment_id": setup.environment_id,

@@ -76,6 +76,7 @@ sessions = _owned(
     _text("deployment_id", null=True),
     _text("metadata"),
     _text("setup"),
+    _number("budget_cents", null=True),
     _text("status"),
     _text("standing"),
     _number("last_seq"),
@@ -94,13 +95,17 @@ threads = _owned(
     _text("session_id"),
     _text("id"),
     _text("parent_id", null=True),
+    _text("assignment", null=True),
+    _text("role", null=True),
     _text("standing"),
+    Column("busy", Boolean, nullable=False),
     _number("epoch"),
     _number("last_seq"),
     _number("fruitless_wakes"),
     _text("rewinds"),
     _number("created_at"),
     _number("updated_at"),
+    _number("archived_at", null=True),
 )
 
 events = _owned(
@@ -250,6 +255,7 @@ passages = Table(
     _number("seq"),
     _number("start"),
     _text("event_id"),
+    _text("thread_id", null=True),
     _text("call_id", null=True),
     _text("type"),
     _text("text"),

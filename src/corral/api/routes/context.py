@@ -34,11 +34,13 @@ routes = router("/v1/sessions/{session_id}", "Context")
 
 class AtQuery(CommonQuery):
     at: str | None = None
+    thread_id: str | None = None
+    """A child thread, as it is now."""
 
 
 @routes.get("/context")
 async def inspect_context(who: Who, session_id: str, query: Annotated[AtQuery, Query()]) -> Inspection:
-    transcript, request_id = await _as_of(who, session_id, query.at)
+    transcript, request_id = await _as_of(who, session_id, query)
     changed: list[str] = []
     if transcript.cited_paths():
         period = {"since": transcript.goal_event_id, "until": request_id or query.at}
@@ -48,7 +50,7 @@ async def inspect_context(who: Who, session_id: str, query: Annotated[AtQuery, Q
 
 @routes.get("/state")
 async def get_goal_state(who: Who, session_id: str, query: Annotated[AtQuery, Query()]) -> GoalState:
-    return (await _as_of(who, session_id, query.at))[0].goal or GoalState()
+    return (await _as_of(who, session_id, query))[0].goal or GoalState()
 
 
 @routes.post("/compact", response_model=Compacted)
@@ -100,10 +102,10 @@ async def _now(who: Caller, session_id: str) -> Transcript:
     return (await who.core.points.pictures.at(who.workspace_id, session_id)).transcript
 
 
-async def _as_of(who: Caller, session_id: str, event_id: str | None) -> tuple[Transcript, str | None]:
-    if event_id is None:
-        return await _now(who, session_id), None
-    picture, request_id = await who.core.points.seen_at(who.workspace_id, session_id, event_id)
+async def _as_of(who: Caller, session_id: str, query: AtQuery) -> tuple[Transcript, str | None]:
+    if query.at is None:
+        return (await who.core.pictures.at(who.workspace_id, session_id, thread_id=query.thread_id)).transcript, None
+    picture, request_id = await who.core.points.seen_at(who.workspace_id, session_id, query.at)
     return picture.transcript, request_id
 
 

@@ -71,5 +71,5 @@ async def get_event(who: Who, session_id: str, event_id: str, _: Annotated[Commo
 async def history(who: Caller, view: log.View, query: EventQuery) -> Response:
     listing = query.listing(query.order)
     found = await who.read(lambda tx: log.page(tx, view, sessions.get(tx, view.session_id).primary_thread_id, listing))
-    events = [await who.with_media(rendering.event(entry, extensions=who.extensions)) for entry in found.items]
+    events = [await who.with_media(rendering.in_view(entry, view)) for entry in found.items]
     return json_response(b'{"data":[%b],"next_page":%b}' % (b",".join(events), json.dumps(found.next_page)))

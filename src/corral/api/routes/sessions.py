@@ -12,7 +12,7 @@ from corral.api.routing import router
 from corral.domain.resources.common import TwoWayPage, Version
 from corral.domain.resources.session_params import SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import Session, SessionDeleted, Status
-from corral.operations import resources, sessions
+from corral.operations import budgets, resources, sessions
 from corral.operations.intake import take_in
 from corral.store import Tx
 from corral.store import sessions as rows
@@ -38,7 +38,7 @@ class SessionQuery(ResourceQuery):
 def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
     def render(tx: Tx) -> Session:
         row = operation(tx)
-        return rendering.session(row, resources.of(tx, row.id), extensions=who.extensions)
+        return rendering.session(tx, row, resources.of(tx, row.id), extensions=who.extensions)
 
     return render
 
@@ -47,6 +47,10 @@ def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callabl
 async def create_session(who: Who, params: SessionCreate) -> Response:
     events = await take_in(who.core.sources, who.workspace_id, params.initial_events)
     models, sealer = who.core.models, who.core.sealer
+    if params.budget:
+        await budgets.require_prices(
+            models, (await who.read(lambda tx: sessions.chosen_agent(tx, models, params.agent))).models
+        )
     return await who.commit(rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events)))
 
 
@@ -57,7 +61,7 @@ async def list_sessions(who: Who, query: Annotated[SessionQuery, Query()]) -> Re
     def page(tx: Tx) -> TwoWayPage[Session]:
         found = rows.page(tx, query.listing(query.order), only)
         attached = resources.of_each(tx, [row.id for row in found.items])
-        data = [rendering.session(row, attached[row.id], extensions=who.extensions) for row in found.items]
+        data = [rendering.session(tx, row, attached[row.id], extensions=who.extensions) for row in found.items]
         return TwoWayPage(data=data, next_page=found.next_page, prev_page=found.prev_page)
 
     return await who.show(page)

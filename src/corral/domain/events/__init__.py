@@ -1,6 +1,6 @@
 """The events of a session's log: one frozen class for each kind."""
 
-from corral.domain.events import calls, checkpoints, context, inputs, model, session
+from corral.domain.events import calls, checkpoints, context, inputs, model, outcomes, session, threads
 from corral.domain.events.base import Event, Opaque
 from corral.domain.json import JsonObject
 
@@ -8,7 +8,7 @@ __all__ = ["KINDS", "Event", "Opaque", "parse"]
 
 KINDS: dict[str, type[Event]] = {
     kind.model_fields["type"].default: kind
-    for module in (calls, checkpoints, context, inputs, model, session)
+    for module in (calls, checkpoints, context, inputs, model, outcomes, session, threads)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Event) and not kind.model_fields["type"].is_required()
 }

@@ -1,18 +1,31 @@
 """Tool calls and their results. Each kind of tool has its own pair of events."""
 
 from abc import abstractmethod
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from corral.domain.blocks import Block
-from corral.domain.calls import Conduct
+from corral.domain.calls import Conduct, Recovery
 from corral.domain.events.base import Event
 from corral.domain.json import JsonObject
-from corral.domain.resources.tools import PermissionPolicy
 from corral.domain.wire import Wire
 
 Permission = Literal["allow", "ask", "deny"]
+
+
+class ByPolicy(Wire):
+    type: Literal["always_allow", "always_ask"]
+
+
+class Judgement(Wire):
+    type: Permission
+    reason_code: Literal["high_risk", "indeterminate"] | None = Field(default=None, exclude_if=lambda code: not code)
+
+
+class ByJudge(Wire):
+    type: Literal["auto"] = "auto"
+    evaluated_permission: Judgement
 
 
 class CallPlan(Wire):
@@ -37,9 +50,14 @@ class Use(Event):
     name: str
     input: JsonObject
     evaluated_permission: Permission
-    evaluation: PermissionPolicy | None = None
+    evaluation: Annotated[ByPolicy | ByJudge, Field(discriminator="type")] | None = None
     session_thread_id: str | None = None
     private: CallPlan = Field(exclude=True)
+
+    @property
+    def needs_client(self) -> bool:
+        permission = self.evaluated_permission
+        return permission == "ask" or (permission == "allow" and self.private.conduct.recovery is Recovery.CLIENT)
 
     @abstractmethod
     def result(self, **fields: Any) -> Result: ...

@@ -115,6 +115,8 @@ class Resumed(Event):
     """The thread goes on from an earlier point, as if it had been idle there."""
 
     before_event_id: str | None
+    ended_threads: list[str] = Field(default_factory=list)
+    """Children that it knows of, and that had to end because they went on past that point."""
 
 
 class Rewound(Resumed):

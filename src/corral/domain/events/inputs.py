@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from corral.domain.blocks import Block, MessageBlock, TextBlock
 from corral.domain.events.base import Event
-from corral.domain.json import JsonObject
 from corral.domain.resources.common import Id
+from corral.domain.resources.outcomes import Rubric
 from corral.domain.wire import Wire
 
 
@@ -56,9 +56,9 @@ class WorkerResultParams(_ResultParams):
 
 class DefineOutcomeParams(Wire):
     type: Literal["user.define_outcome"] = "user.define_outcome"
-    description: str
-    rubric: JsonObject
-    max_iterations: int | None = None
+    description: Annotated[str, StringConstraints(max_length=100_000, pattern=r"\S")]
+    rubric: Rubric
+    max_iterations: Annotated[int, Field(ge=1, le=20)] | None = None
 
 
 InputParams = Annotated[

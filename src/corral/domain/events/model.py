@@ -111,3 +111,11 @@ class RequestEnd(Spending):
     model_request_start_id: str
     is_error: bool = False
     private: Ending = Field(default=Ending(), exclude=True)
+
+
+class CallJudged(Spending):
+    """Why the permission role decided as it did."""
+
+    type: Literal["corral.call_judged"] = "corral.call_judged"
+    tool_use_id: str
+    explanation: str

@@ -7,7 +7,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from corral.domain.events.base import Event
 from corral.domain.json import JsonObject
 from corral.domain.resources.agents import SessionAgent
-from corral.domain.resources.sessions import Budget, Refusal, StopReason, Usage
+from corral.domain.resources.sessions import PAUSES, Budget, Refusal, StopReason, Usage
 from corral.domain.wire import Wire
 
 ErrorType = Literal[
@@ -108,10 +108,24 @@ class ThreadRescheduled(ThreadStatus):
     private: Pause = Field(exclude=True)
 
 
+class Rest(Wire):
+    delegated: bool
+    """The thread waits for its children. The API has no stop reason for that."""
+
+
 class ThreadIdle(ThreadStatus):
     type: Literal["session.thread_status_idle"] = "session.thread_status_idle"
     stop_reason: StopReason
     stop_details: Refusal | None = None
+    private: Rest | None = Field(default=None, exclude=True)
+
+    @property
+    def ends_turn(self) -> bool:
+        return self.stop_reason.type not in PAUSES and not self.private
+
+
+class ThreadTerminated(ThreadStatus):
+    type: Literal["session.thread_status_terminated"] = "session.thread_status_terminated"
 
 
 class SessionRunning(Event):

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, StringConstraints
 
-from corral.domain.json import JsonObject
 from corral.domain.resources.common import Description, Metadata, MetadataPatch, Name, Record, Version
+from corral.domain.resources.multiagent import AgentReference, Coordinator, MultiagentParams, Team
 from corral.domain.resources.skills import SkillRefs
 from corral.domain.resources.tools import AgentTool, AgentToolset, McpServer, shorthand
 from corral.domain.wire import Wire
@@ -64,7 +64,6 @@ class AgentDefinition(Wire):
     tools: Tools = Field(default_factory=list)
     mcp_servers: McpServers = Field(default_factory=list)
     skills: SkillRefs = Field(default_factory=list)
-    multiagent: JsonObject | None = None
     execution_identity: Identity = ServiceAccount()
     context: ContextConfig | None = Field(default=None, exclude_if=lambda config: config is None)
 
@@ -79,17 +78,45 @@ class AgentDefinition(Wire):
         return next((tool for tool in self.tools if isinstance(tool, AgentToolset)), None)
 
 
-class SessionAgent(AgentDefinition):
-    """A session's own copy of an agent."""
+class InlineAgent(AgentDefinition):
+    """One that was defined for a single thread, and never saved."""
+
+    type: Literal["inline"] = "inline"
+
+
+class AgentSnapshot(AgentDefinition):
+    """A saved agent, as it was at one version."""
 
     type: Literal["agent"] = "agent"
     id: str
     version: int
 
+    @staticmethod
+    def of(agent: "AgentSnapshot") -> "AgentSnapshot":
+        """Without what a subclass adds."""
+        return AgentSnapshot.model_construct(**{name: getattr(agent, name) for name in AgentSnapshot.model_fields})
 
-class Agent(SessionAgent, Record):
+
+class SessionAgent(AgentSnapshot):
+    """A session's own copy of an agent, and of its team."""
+
+    multiagent: Annotated[Coordinator[AgentSnapshot] | Team[AgentSnapshot], Field(discriminator="type")] | None = None
+
+    @property
+    def members(self) -> list[AgentSnapshot]:
+        return self.multiagent.members if self.multiagent else []
+
+    @property
+    def models(self) -> list[ModelConfig]:
+        """Its own, and those of its team."""
+        advisor = self.multiagent and self.multiagent.advisor_model
+        return [self.model, *(member.model for member in self.members), *([ModelConfig(id=advisor)] if advisor else ())]
+
+
+class Agent(AgentSnapshot, Record):
     kind: ClassVar[str] = "agent"
 
+    multiagent: Annotated[Coordinator[AgentReference] | Team[AgentReference], Field(discriminator="type")] | None = None
     metadata: dict[str, str]
 
 
@@ -131,7 +158,7 @@ class AgentOverrides(AgentChanges):
 
 class _AgentParams(AgentOverrides):
     description: Description | None = None
-    multiagent: JsonObject | None = None
+    multiagent: MultiagentParams | None = None
     execution_identity: Identity | None = None
 
 

@@ -1,6 +1,6 @@
 """The requests that make, change and feed a session."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -8,15 +8,10 @@ from corral.domain.events.context import Words
 from corral.domain.events.inputs import DefineOutcomeParams, InputParams, UserMessageParams
 from corral.domain.resources.agents import AgentChanges, AgentOverrides
 from corral.domain.resources.common import Id, Metadata, MetadataPatch, Version
+from corral.domain.resources.multiagent import AgentReference, bare_id
 from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import AsyncTools, Budget, Title
 from corral.domain.wire import Wire
-
-
-class AgentReference(Wire):
-    type: Literal["agent"]
-    id: Id
-    version: Version | None = None
 
 
 class AgentWithOverrides(AgentOverrides):
@@ -25,14 +20,10 @@ class AgentWithOverrides(AgentOverrides):
     version: Version | None = None
 
 
-def _bare_id(agent: Any) -> Any:
-    return {"type": "agent", "id": agent} if isinstance(agent, str) else agent
-
-
 _InitialEvent = Annotated[UserMessageParams | DefineOutcomeParams, Field(discriminator="type")]
 
 
-AgentChoice = Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BeforeValidator(_bare_id)]
+AgentChoice = Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BeforeValidator(bare_id)]
 
 
 class SessionCreate(Wire):

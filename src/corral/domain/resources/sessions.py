@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from corral.domain.json import JsonObject
-from corral.domain.resources.agents import SessionAgent
+from corral.domain.resources.agents import AgentSnapshot, InlineAgent, SessionAgent
+from corral.domain.resources.multiagent import Advisor
+from corral.domain.resources.outcomes import OutcomeEvaluation
 from corral.domain.resources.session_resources import Resource
 from corral.domain.wire import Wire
 
@@ -15,7 +17,7 @@ Title = Annotated[str, StringConstraints(max_length=1024)]
 
 
 class Stopped(Wire):
-    type: Literal["end_turn", "retries_exhausted", "refusal"]
+    type: Literal["end_turn", "retries_exhausted", "refusal", "budget_reached"]
 
 
 class RequiresAction(Wire):
@@ -24,6 +26,9 @@ class RequiresAction(Wire):
 
 
 StopReason = Annotated[Stopped | RequiresAction, Field(discriminator="type")]
+
+PAUSES = ("requires_action", "budget_reached")
+"""The stop reasons of a turn that is not over. The first outranks the second."""
 
 RefusalCategory = Literal["cyber", "bio", "frontier_llm", "reasoning_extraction", "general_harms", "cryptanalysis"]
 
@@ -43,6 +48,10 @@ class Money(Wire):
 class Budget(Wire):
     type: Literal["limit"]
     max_list_cost: Money
+
+    @property
+    def cents(self) -> int:
+        return int(self.max_list_cost.amount)
 
 
 class AsyncTools(Wire):
@@ -110,7 +119,7 @@ class Session(SessionSetup):
     stats: Stats
     usage: Usage
     resources: list[Resource] = Field(default_factory=list)
-    outcome_evaluations: list[JsonObject] = Field(default_factory=list)
+    outcome_evaluations: list[OutcomeEvaluation] = Field(default_factory=list)
     corral: SessionNotes | None = Field(default=None, exclude_if=lambda notes: notes is None)
 
 
@@ -119,16 +128,40 @@ class SessionDeleted(Wire):
     id: str
 
 
+class Assignment(Wire):
+    """What a child thread was started for."""
+
+    agent: Annotated[AgentSnapshot | InlineAgent, Field(discriminator="type")]
+    role: Literal["member", "advisor", "grader"] = "member"
+    brief: JsonObject = Field(default_factory=dict)
+    """For the feature that started it."""
+
+    @property
+    def blocks(self) -> bool:
+        """Its parent does nothing until it is done, and it ends with its one turn."""
+        return self.role != "member"
+
+    @property
+    def shown(self) -> bool:
+        """Whether stock clients learn of the thread."""
+        return self.role != "grader"
+
+
+class ThreadNotes(SessionNotes):
+    role: str
+
+
 class Thread(Wire):
     type: Literal["session_thread"] = "session_thread"
     id: str
     session_id: str
     parent_thread_id: str | None
     workflow_run_id: str | None = None
-    agent: SessionAgent
+    agent: Annotated[AgentSnapshot | InlineAgent | Advisor, Field(discriminator="type")]
     status: Status
     created_at: datetime
     updated_at: datetime
     archived_at: datetime | None
     stats: ThreadStats | None
     usage: Usage | None
+    corral: ThreadNotes | None = Field(default=None, exclude_if=lambda notes: notes is None)

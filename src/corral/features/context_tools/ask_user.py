@@ -1,8 +1,9 @@
+from corral.brain.typed_tool import arguments
 from corral.domain.blocks import TextBlock
 from corral.domain.events.context import QuestionAsked, Words
 from corral.domain.events.model import AgentMessage
 from corral.domain.wire import Wire
-from corral.features.context_tools.base import CHANGES_CONTEXT, ContextTool, arguments
+from corral.features.context_tools.base import CHANGES_CONTEXT, ContextTool
 from corral.ports import Call, Outcome
 
 

@@ -7,10 +7,11 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from corral.brain.pictures import Pictures
+from corral.brain.typed_tool import arguments
 from corral.domain import json
 from corral.domain.errors import NotFound
 from corral.domain.wire import Wire
-from corral.features.context_tools.base import ContextTool, arguments
+from corral.features.context_tools.base import ContextTool
 from corral.features.context_tools.pages import Section, page
 from corral.features.context_tools.reach import Source, room_for_result, sources
 from corral.features.context_tools.reading import Reader

@@ -2,10 +2,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from corral.brain.typed_tool import arguments
 from corral.domain.blocks import TextBlock
 from corral.domain.events.context import BranchDropped
 from corral.domain.wire import Wire
-from corral.features.context_tools.base import CHANGES_CONTEXT, ContextTool, arguments
+from corral.features.context_tools.base import CHANGES_CONTEXT, ContextTool
 from corral.ports import Call, Outcome
 
 

@@ -1,11 +1,12 @@
 from typing import Self
 
 from corral.api.core import Core
+from corral.brain.typed_tool import arguments
 from corral.context import tokens
 from corral.domain.blocks import Base64Source, Block, ImageBlock, TextBlock
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.profile import Profile
-from corral.features.context_tools.base import ContextTool, arguments
+from corral.features.context_tools.base import ContextTool
 from corral.features.context_tools.corpus import files_of
 from corral.features.context_tools.reach import room_for_result
 from corral.features.context_tools.search_log import Wanted

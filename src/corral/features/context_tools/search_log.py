@@ -1,10 +1,11 @@
 from contextlib import suppress
 
 from corral.brain.pictures import Pictures
+from corral.brain.typed_tool import arguments
 from corral.context import tokens
 from corral.domain.errors import NotFound
 from corral.domain.wire import Wire
-from corral.features.context_tools.base import ContextTool, arguments
+from corral.features.context_tools.base import ContextTool
 from corral.features.context_tools.reach import room_for_result, sources
 from corral.ports import Call, Outcome
 from corral.search import Hit, LogSearch
@@ -38,7 +39,10 @@ class SearchLog(ContextTool):
         async for source in sources(self._store, self.pictures, scope):
             with suppress(NotFound):
                 where = scope.workspace_id, source.session_id
-                found += enumerate(await self._search.find(*where, query, limit=HITS, hidden=source.hidden))
+                hits = await self._search.find(
+                    *where, query, limit=HITS, hidden=source.hidden, thread_id=source.thread_id
+                )
+                found += enumerate(hits)
         # Scores from different logs cannot be compared, so their rankings take turns.
         found.sort(key=lambda ranked: (not ranked[1].exact, ranked[0]))
         shown, room = list[str](), room_for_result(self.pictures.current(scope)) - _FRAMING_TOKENS

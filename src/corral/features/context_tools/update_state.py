@@ -1,8 +1,9 @@
+from corral.brain.typed_tool import arguments
 from corral.context import handoff, tokens
 from corral.domain.blocks import TextBlock
 from corral.domain.events.context import StateUpdated
 from corral.domain.goal import GoalState
-from corral.features.context_tools.base import CHANGES_CONTEXT, ContextTool, arguments
+from corral.features.context_tools.base import CHANGES_CONTEXT, ContextTool
 from corral.ports import Call, Outcome
 
 SHARE_OF_BUDGET = 0.15

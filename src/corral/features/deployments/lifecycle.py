@@ -9,7 +9,7 @@ from corral.domain.errors import Invalid
 from corral.domain.ids import new_id
 from corral.domain.resources.agents import Agent
 from corral.domain.resources.common import patched
-from corral.domain.resources.session_params import AgentReference
+from corral.domain.resources.multiagent import AgentReference
 from corral.features.deployments import timetable, tokens
 from corral.features.deployments.models import DeploymentCreate, DeploymentUpdate, PausedReason, ScheduleParams
 from corral.features.deployments.stored import Stored

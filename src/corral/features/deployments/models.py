@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field
 from corral.domain.events.inputs import DefineOutcomeParams, SystemMessageParams, UserMessageParams
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Description, Id, Metadata, MetadataPatch, Name
+from corral.domain.resources.multiagent import AgentReference
 from corral.domain.resources.orders import Order
-from corral.domain.resources.session_params import AgentReference
 from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import AsyncTools, Budget
 from corral.domain.wire import Wire

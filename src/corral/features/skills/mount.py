@@ -66,7 +66,7 @@ class SkillMounts:
         return text
 
     async def prepare(self, scope: Scope, folder: Path) -> Mounted:
-        if not (scope.parent_id or _refs(scope.agent)):
+        if not _refs(scope.session_agent):
             return Mounted()
         chosen, gone = await self._store.read(scope.workspace_id, partial(_choose, session_id=scope.session_id))
         root = folder / "skills"
@@ -128,7 +128,7 @@ def _choose(tx: Tx, session_id: str) -> tuple[_Chosen, list[SkillRef]]:
 
 
 def _refs(agent: SessionAgent) -> list[SkillRef]:
-    return list(agent.skills)
+    return [ref for each in (agent, *agent.members) for ref in each.skills]
 
 
 def _as_of(tx: Tx, ref: SkillRef, began: int) -> SkillVersion:

@@ -29,7 +29,7 @@ def _search_tables() -> None:
     types: dict[str, type] = {**_TYPES, "terms": Text if sqlite else TSVECTOR}
     tables = {
         "search_indexes": {"number": "size through_seq into_next", "text": "session_id retired_pins"},
-        "passages": {"number": "seq start", "text": "event_id call_id? type text", "terms": "terms"},
+        "passages": {"number": "seq start", "text": "event_id thread_id? call_id? type text", "terms": "terms"},
         "passage_vectors": {"text": "space", "bytes": "signs floats"},
     }
     for table, columns in tables.items():
@@ -75,14 +75,15 @@ def upgrade() -> None:
     _owned(
         "sessions",
         "id",
-        number="agent_version last_seq created_at updated_at archived_at?",
         text="id primary_thread_id agent_id environment_id deployment_id? status standing metadata setup",
+        number="agent_version budget_cents? last_seq created_at updated_at archived_at?",
     )
     _owned(
         "threads",
         "session_id id",
-        number="epoch last_seq fruitless_wakes created_at updated_at",
-        text="session_id id parent_id? standing rewinds",
+        number="epoch last_seq fruitless_wakes created_at updated_at archived_at?",
+        flag="busy",
+        text="session_id id parent_id? assignment? role? standing rewinds",
     )
     _owned(
         "events",

@@ -1,0 +1,11 @@
+"""Outcomes: when the agent stops, a grader with a fresh context checks the work against a rubric."""
+
+from corral.api.core import Core
+from corral.features import Feature
+from corral.features.outcomes.grader import Grader
+from corral.features.outcomes.review import Review
+
+
+def feature(core: Core, grader_model: str | None) -> Feature:
+    review, grader = Review(core, grader_model), Grader(core.store, core.pictures)
+    return Feature(toolsets=[grader], gates=[review, grader], jobs=[review.heartbeat])
