@@ -1,0 +1,132 @@
+"""What a dream changed. Only versions are noted, and no text, so a redaction reaches the diff too."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import ClassVar
+
+from corral.context.units import text_of
+from corral.domain import clock, diffs
+from corral.domain.errors import Conflict, Invalid, NotFound
+from corral.domain.events import Event
+from corral.domain.resources.common import Record
+from corral.domain.resources.memories import Actor, Memory, sha256
+from corral.features.dreams.models import Applied, Change, Citation, Diff, StoredDream
+from corral.operations import memories
+from corral.search.contents import contents
+from corral.store import Tx, log, records, sessions
+
+EVENT_ID = re.compile(r"\bsevt_\w+")
+
+_QUOTE = 200
+
+
+class Touch(Record):
+    """A memory that a dream wrote: its version before the first write, and after the last."""
+
+    kind: ClassVar[str] = "dream_touch"
+
+    dream_id: str
+    before: str | None
+    after: str | None
+
+    @property
+    def parent_id(self) -> str:
+        return self.dream_id
+
+
+@dataclass(frozen=True, slots=True)
+class Sides:
+    path: str
+    before: str | None
+    after: str | None
+    redacted: bool
+
+
+def note(tx: Tx, dream: StoredDream, path: str, old: Memory | None, new: Memory | None) -> None:
+    key, now = f"{dream.id}@{sha256(path)[:32]}", clock.to_datetime(clock.now())
+    before, after = (memory.memory_version_id if memory else None for memory in (old, new))
+    with suppress(NotFound):
+        before = records.get(tx, Touch, key).before
+    records.put(tx, Touch(id=key, dream_id=dream.id, before=before, after=after, created_at=now, updated_at=now))
+
+
+def sides(tx: Tx, dream: StoredDream) -> list[Sides]:
+    found = []
+    for touch in records.under(tx, Touch, [dream.id]):
+        store_id = dream.outputs[0].memory_store_id
+        old, new = (memories.get_version(tx, store_id, id) if id else None for id in (touch.before, touch.after))
+        versions = [version for version in (old, new) if version]
+        before, after = ((version.content or "") if version else None for version in (old, new))
+        if (redacted := any(version.redacted_at for version in versions)) or before != after:
+            found.append(Sides(next((each.path for each in versions if each.path), ""), before, after, redacted))
+    return sorted(found, key=lambda each: each.path)
+
+
+def cited(tx: Tx, dream: StoredDream, event_ids: Iterable[str]) -> Iterator[tuple[str, Event]]:
+    """Those of these events that one of the dream's sessions has, each with that session."""
+    for event_id in event_ids:
+        for session_id in dream.session_ids:
+            if entry := log.find(tx, session_id, event_id):
+                yield session_id, entry.event()
+                break
+
+
+def diff(tx: Tx, dream: StoredDream) -> Diff:
+    return Diff(data=[_change(tx, dream, each) for each in sides(tx, dream)], report=_report(tx, dream))
+
+
+def apply(tx: Tx, dream: StoredDream, actor: Actor) -> Applied:
+    """Makes the same changes in the store that the dream read, all or none. Doing it again changes nothing."""
+    if dream.in_place or dream.status != "completed":
+        why = "wrote in place" if dream.in_place else f"is {dream.status}, and not completed"
+        raise Invalid(f"{dream.id} {why}, so there is nothing to apply.")
+    store_id, changed = memories.lock_unarchived(tx, dream.store_id).id, []
+    for each in sorted(sides(tx, dream), key=lambda each: each.after is not None):  # A file may give way to a folder.
+        if each.redacted:
+            raise Conflict("Nothing was applied: part of this dream's work has been redacted.")
+        memory = memories.find(tx, store_id, each.path)
+        now = memory.content if memory else None
+        if (wanted := _rebased(each, now)) != now:
+            changed.append(each.path)
+            if wanted is not None:
+                memories.write(tx, store_id, each.path, wanted, actor)
+            elif memory:
+                memories.delete(tx, store_id, memory.id, actor)
+    return Applied(memory_store_id=store_id, paths=sorted(changed))
+
+
+def _rebased(change: Sides, now: str | None) -> str | None:
+    """Sessions go on adding lessons while a dream waits to be read, so what they have appended is kept."""
+    if now in (change.before, change.after):
+        return change.after
+    starts = [side for side in (change.before, change.after) if now and side and now.startswith(side)]
+    if now is None or change.after is None or not starts:
+        raise Conflict(f"Nothing was applied: someone else has changed {change.path} since the dream began.")
+    added = now.removeprefix(max(starts, key=len))
+    return change.after + "\n" * ("\n" not in (change.after[-1:], added[0]) and now != change.after + added) + added
+
+
+def _change(tx: Tx, dream: StoredDream, each: Sides) -> Change:
+    old_lines = set(diffs.lines(each.before or ""))
+    written = "".join(line for line in diffs.lines(each.after or "") if line not in old_lines)
+    return Change(
+        path=each.path,
+        change="added" if each.before is None else "removed" if each.after is None else "modified",
+        patch=None if each.redacted else diffs.unified(each.path.lstrip("/"), each.before, each.after),
+        citations=[
+            Citation(event_id=event.id, session_id=session_id, text=" ".join(text_of(contents(event)).split())[:_QUOTE])
+            for session_id, event in cited(tx, dream, dict.fromkeys(EVENT_ID.findall(written)))
+        ],
+    )
+
+
+def _report(tx: Tx, dream: StoredDream) -> str | None:
+    if dream.status != "completed" or not dream.session_id:
+        return None
+    with suppress(NotFound):
+        everything = range(sessions.get(tx, dream.session_id).last_seq + 1)
+        if entry := log.nearest(tx, dream.session_id, everything, ("agent.message",), last=True):
+            return text_of(contents(entry.event()))
+    return None

@@ -1,0 +1,64 @@
+"""Asks a model for a draft that code then checks. It never raises: whoever asks has a draft of its own."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from corral.context import budget, tokens
+from corral.context.units import text_of
+from corral.domain.errors import NotFound
+from corral.domain.messages import Message, Text, Tokens
+from corral.domain.resources.agents import ModelConfig
+from corral.models import ModelError, ModelRequest, Models
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 75
+"""A client is waiting for the response."""
+
+
+class Rejected(Exception):
+    """Says what is wrong with a draft."""
+
+
+@dataclass(slots=True)
+class Drafter:
+    models: Models
+    model: str
+    author: str | None = None
+    fault: str | None = None
+
+    async def draft(self, system: str, record: str, check: Callable[[str], T]) -> T | None:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                answer = await self._ask(system, f"<record>\n{record}\n</record>")
+            checked = await asyncio.to_thread(check, answer)
+        except (ModelError, Rejected, TimeoutError) as error:
+            self.fault = f"The draft by {self.model} was not used: {str(error) or 'it took too long'}"
+            return None
+        self.author = self.model
+        return checked
+
+    async def _ask(self, system: str, prompt: str) -> str:
+        profile = await self.models.profile(self.model)
+        if tokens.of_text(system + prompt) > budget.hard_limit(profile):
+            raise Rejected("the session has more than its window holds")
+        messages = [Message("user", (Text(prompt),))]
+        request = ModelRequest(ModelConfig(id=profile.id), profile, system, (), messages, _no_media, "draft")
+        reply = await self.models.ask(request, _Unwatched())
+        if reply.stop in ("length", "refusal"):
+            raise Rejected("the model did not finish it")
+        return text_of(reply.parts)
+
+
+class _Unwatched:
+    def text(self, delta: str) -> None: ...
+
+    def thinking(self) -> None: ...
+
+    def usage(self, tokens: Tokens) -> None: ...
+
+
+async def _no_media(digest: str) -> bytes:
+    raise NotFound("A draft is made from text alone.")

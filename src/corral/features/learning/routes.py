@@ -1,0 +1,47 @@
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+
+from corral.api.caller import Caller, Who
+from corral.api.queries import CommonQuery
+from corral.api.routing import router
+from corral.features.learning import decisions, promoting, skill_drafts, suggesting
+from corral.features.learning.drafter import Drafter
+from corral.features.learning.promoting import Promotion, PromotionParams
+from corral.features.learning.skill_drafts import SkillDraft, SkillDraftParams
+from corral.features.learning.suggesting import Suggestions
+from corral.operations.past import Past
+from corral.store import sessions
+
+routes = router("/v1", "Learning")
+
+
+class SuggestionQuery(CommonQuery):
+    last: Annotated[int, Field(ge=2, le=1000, description="How many of the latest sessions to read.")] = 200
+    min_sessions: Annotated[int, Field(ge=2, le=1000, description="In how many a procedure has to recur.")] = 3
+
+
+@routes.get("/skill_suggestions")
+async def suggest_skills(who: Who, asked: Annotated[SuggestionQuery, Query()]) -> Suggestions:
+    """The procedures that recur among sessions, with the events that show it."""
+    return await suggesting.suggest(who.core, who.workspace_id, last=asked.last, least_sessions=asked.min_sessions)
+
+
+@routes.post("/sessions/{session_id}/skill_draft")
+async def draft_skill(who: Who, session_id: str, params: SkillDraftParams | None = None) -> SkillDraft:
+    """The parts of a SKILL.md for the kind of task that the session did. Nothing is saved."""
+    material = await who.read(lambda tx: skill_drafts.gather(Past(tx, session_id)))
+    return await skill_drafts.draft(material, params or SkillDraftParams(), await _drafter(who, session_id))
+
+
+@routes.post("/sessions/{session_id}/promotion")
+async def draft_promotion(who: Who, session_id: str, params: PromotionParams | None = None) -> Promotion:
+    """The document with the session's settled decisions in it. Nothing is saved."""
+    settlement = await who.read(lambda tx: decisions.settle(Past(tx, session_id)))
+    return await promoting.promotion(settlement, params or PromotionParams(), await _drafter(who, session_id))
+
+
+async def _drafter(who: Caller, session_id: str) -> Drafter:
+    session = await who.read(lambda tx: sessions.get(tx, session_id))
+    return Drafter(who.core.models, who.core.models.roles.summary or session.setup.agent.model.id)
