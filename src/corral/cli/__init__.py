@@ -39,6 +39,7 @@ COMMANDS = {
     "handoff": ("branch:handoff", "Start a fresh session from what this one has learned."),
     "eval": ("eval:evaluate", "Compare models and context policies, on work orders or on a replay."),
     "memory": ("memory:memory", "Show what agents have written to memory stores, and who changed what."),
+    "schedule": ("schedule:schedule", "Run work orders on a cron."),
     "secrets": ("secrets:secrets", "Manage the secrets that agents may use without seeing them."),
     "acp": ("acp:acp", "Serve an editor through the Agent Client Protocol."),
     "console": ("console:console", "Open the web console, signed in."),
