@@ -45,6 +45,7 @@ class Models:
         self._local: dict[str, LocalModel] = {}
         self._prompts = Prompts()
         self.embedding_model = settings.roles.embedding
+        self.roles = settings.roles
         self.planner_model = settings.roles.planner
         self._embedder: LocalEmbedder | None = None
 
