@@ -28,7 +28,8 @@ class Header(NamedTuple):
     mtime_ns: int = 0
 
     def line(self) -> bytes:
-        return json.dumps(self._asdict()).encode() + b"\n"
+        numbers = f'"size":{self.size},"mode":{self.mode},"mtime_ns":{self.mtime_ns}'
+        return f'{{"path":{json.dumps(self.path)},"type":"{self.type}",{numbers}}}\n'.encode()
 
 
 def headers(bundle: IO[bytes]) -> Iterator[Header]:

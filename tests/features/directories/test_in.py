@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import random
 
 import pytest
 
@@ -10,6 +11,7 @@ from corral.cli import directory
 from corral.cli.directory import history
 from corral.cli.failure import Usage
 from corral.testing import plan
+from corral.worktree.git import Git
 from tests.support.directories import Project, Run
 from tests.support.server import bash, wait_for
 
@@ -62,6 +64,22 @@ def test_a_plain_folder_a_subfolder_and_a_repository_without_commits_all_work(st
     )
     assert inside.split() == ["M", "a.py", "0"]
     assert directory.files(project.path / "tmp") == ["t"]
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_the_copied_history_is_sound_whether_git_had_packed_it_or_not(project, tmp_path, object_format, monkeypatch):
+    project.sh(f"git init -qb main --object-format={object_format}")
+    project.write({"packed": LINES}).commit().sh("git gc -q")
+    project.write({str(size): random.Random(size).randbytes(size) for size in (0, 15, 16, 2048, 70_000, 300_000)})
+    project.commit("Loose").sh("git worktree add -q --detach ../linked")
+    head = history.Head.of(Git(tmp_path / "linked"))
+
+    copy = Project(tmp_path / "copy").write(head.copy())
+    copy.sh("git fsck --strict; git verify-pack .git/objects/pack/*.idx; git checkout -q .")
+    assert (copy.state(), copy.sh("git log --format=%s")) == (project.state(), "Loose\nStart\n")
+
+    monkeypatch.setattr(history, "LARGEST_PAST", 1000)
+    assert Project(tmp_path / "short").write(head.copy()).sh("git fsck; git log --format=%s") == "Loose\n"
 
 
 def test_a_directory_over_the_limit_is_refused_with_its_largest_folders(project):

@@ -6,9 +6,11 @@ It is made anew from the last commits. The person's own .git has credentials, ho
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
+from corral.cli.directory import loose
 from corral.worktree import git
 from corral.worktree.git import Git
 
@@ -46,10 +48,11 @@ class Head:
             with suppress(OSError):
                 (own / "info/exclude").write_bytes((self.repository.folder / excludes).read_bytes())
             (alternates := own / "objects/info/alternates").parent.mkdir()
-            alternates.write_bytes(bytes((self.repository.folder / objects).resolve()))
+            alternates.write_bytes(bytes(source := (self.repository.folder / objects).resolve()))
             if commit := self.commit and (self._of_folder(scratch, prefix) if prefix else self.commit):
-                if _pack(scratch, commit, [] if prefix else self._cut(COMMITS)) > LARGEST_PAST and not prefix:
-                    _pack(scratch, commit, self._cut(1))
+                pack = partial(_pack, scratch, source, object_format, commit)
+                if pack([] if prefix else self._cut(COMMITS)) > LARGEST_PAST and not prefix:
+                    pack(self._cut(1))
                 scratch("read-tree", commit)
                 for name in (self.branch or "HEAD", "refs/remotes/user/HEAD"):
                     (own / name).parent.mkdir(parents=True, exist_ok=True)
@@ -76,15 +79,18 @@ class Head:
         return dated.text("commit-tree", "--no-gpg-sign", "-m", subject, tree)
 
 
-def _pack(scratch: Git, commit: str, cut: list[str]) -> int:
-    """Returns its size. What git has packed is copied as it is, and no time goes into packing the rest."""
+def _pack(scratch: Git, objects: Path, object_format: str, commit: str, cut: list[str]) -> int:
+    """Returns the size. What git has packed is copied as it is, and no time goes into compressing the rest."""
     packs = scratch.folder / ".git/objects/pack"
     for earlier in packs.iterdir():
         earlier.unlink()
     if cut:
         (scratch.folder / ".git/shallow").write_text("".join(f"{each}\n" for each in cut))
-    quickly = "--window=0", "--compression=0", "--delta-base-offset", "--missing=allow-any", "--quiet"
-    scratch("pack-objects", "--revs", *quickly, str(packs / "pack"), stdin=f"{commit}\n".encode())
+    wanted = scratch.text("rev-list", "--objects", "--no-object-names", "--missing=allow-any", commit, "--").split()
+    packed = loose.pack(objects, wanted, object_format, packs)
+    if rest := "".join(f"{name}\n" for name in wanted if name not in packed):
+        quickly = "--window=0", "--compression=0", "--delta-base-offset", "--quiet"
+        scratch("pack-objects", *quickly, str(packs / "pack"), stdin=rest.encode())
     return sum(path.stat().st_size for path in packs.iterdir())
 
 

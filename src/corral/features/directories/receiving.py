@@ -20,15 +20,21 @@ from corral.worktree import bundles
 _LARGEST_BUNDLE = bundles.MOST_BYTES + 64 * 2**20
 _MOST_HEADERS = 2 * bundles.MOST_FILES + 100
 _MOST_FOLDERS = 2 * bundles.MOST_FILES
+_AT_A_TIME = 2**20
 
 
 async def receive(who: Caller, request: Request, sent: Sent, base: Snapshot) -> tuple[Snapshot, list[str]]:
     """`base` as the bundle changes it, and the blobs that this needs."""
     draft = Draft(who.core.blobs, who.workspace_id, base)
     try:
-        with tempfile.TemporaryFile() as bundle:
+        with tempfile.TemporaryFile(buffering=_AT_A_TIME) as bundle:
+            held = bytearray()
             async for chunk in Upload(request, _LARGEST_BUNDLE).content():
-                await asyncio.to_thread(bundle.write, chunk)
+                held += chunk
+                if len(held) >= _AT_A_TIME:
+                    await asyncio.to_thread(bundle.write, held)
+                    held.clear()
+            bundle.write(held)
             bundle.seek(0)
             await draft.store(_unpack(bundle, draft))
     except OSError as error:

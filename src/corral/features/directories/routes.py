@@ -42,6 +42,7 @@ _UPLOAD: dict[str, Any] = {
 
 async def upload_directory(who: Who, request: Request, query: Annotated[UploadQuery, Query()]) -> Response:
     tree, blobs = await receive(who, request, query, EMPTY)
+    who.core.checkpoints.expect(who.workspace_id, tree)
     who = replace(who, repeatable=Repeatable.of(request, f"{tree.digest} {query.keep}".encode()))
     return await who.commit(lambda tx: directories.create(tx, tree, blobs, keep=query.keep).shown())
 

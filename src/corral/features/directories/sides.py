@@ -33,7 +33,7 @@ class Sides:
         service, blobs = who.core.checkpoints, who.core.blobs
         files = await service.snapshot(who.workspace_id, checkpoint)
         if files.origin:
-            sent = await snapshots.load(blobs, who.workspace_id, files.origin.tree)
+            sent = await service.stored(who.workspace_id, files.origin.tree)
         else:
             sent = await service.snapshot(who.workspace_id, await service.first(who.workspace_id, session_id))
         return cls(who, session_id, checkpoint, files, sent, Unpacker(blobs, who.workspace_id))

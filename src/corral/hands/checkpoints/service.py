@@ -106,9 +106,16 @@ class Checkpoints:
         return await self._node.store.read(workspace_id, find)
 
     async def snapshot(self, workspace_id: str, checkpoint: Checkpoint | None) -> Snapshot:
-        key = workspace_id, checkpoint.manifest if checkpoint else None
-        snapshot = self._recent.pop(key, None) or await snapshots.load(self._node.blobs, *key)
-        self._recent[key] = snapshot
+        return await self.stored(workspace_id, checkpoint.manifest if checkpoint else None)
+
+    async def stored(self, workspace_id: str, manifest: str | None) -> Snapshot:
+        key = workspace_id, manifest
+        snapshot = self._recent.pop(key) if key in self._recent else await snapshots.load(self._node.blobs, *key)
+        return self.expect(workspace_id, snapshot)
+
+    def expect(self, workspace_id: str, snapshot: Snapshot) -> Snapshot:
+        """Keeps a snapshot at hand, as one that will soon be asked for."""
+        self._recent[workspace_id, snapshot.digest] = snapshot
         if len(self._recent) > _SNAPSHOTS_KEPT:
             del self._recent[next(iter(self._recent))]
         return snapshot

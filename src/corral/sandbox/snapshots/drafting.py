@@ -33,9 +33,11 @@ class Draft:
         self.entries[path] = Entry("file", mode, size, mtime_ns, tuple(digests))
 
     async def store(self, packs: Iterator[bytes]) -> None:
-        """Whatever yields the packs runs off the event loop."""
-        while pack := await asyncio.to_thread(next, packs, b""):
-            await self._blobs.put(self._workspace_id, pack)
+        """Whatever yields the packs runs off the event loop, and fills one while the one before is synced."""
+        pack = await asyncio.to_thread(next, packs, b"")
+        while pack:
+            following = asyncio.to_thread(next, packs, b"")
+            pack, _ = await asyncio.gather(following, self._blobs.put(self._workspace_id, pack))
 
     async def seal(self, origin: Origin | None) -> tuple[Snapshot, list[str]]:
         """The snapshot, which builds on no other, and all the blobs that it needs. Missing folders are added."""
@@ -46,8 +48,7 @@ class Draft:
                     self.entries[path] = _FOLDER
             return manifest.seal(Snapshot(None, {}, self._places, origin=origin), self.entries, (), self._packer)
 
-        if self._packer.content:
-            await self._blobs.put(self._workspace_id, self._packer.close())
-        blob, snapshot = await asyncio.to_thread(seal)
+        last = [self._blobs.put(self._workspace_id, self._packer.close())] if self._packer.content else []
+        (blob, snapshot), _ = await asyncio.gather(asyncio.to_thread(seal), asyncio.gather(*last))
         digest = await self._blobs.put(self._workspace_id, blob)
         return snapshot, sorted({digest, *(place.pack for place in snapshot.places.values())})
