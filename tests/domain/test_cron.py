@@ -77,6 +77,8 @@ def test_the_slots_are_the_minutes_at_which_a_wall_clock_matches(zone, start):
         ("0 0 * * JUL", "UTC", "day-of-week"),
         ("30 2 8-14 3 */7", "America/New_York", "never fires"),
         ("0 0 * * *", "europe/paris", "Did you mean Europe/Paris"),
+        ("0 0 * * *", "new york", "Did you mean America/New_York"),
+        ("0 0 * * *", "CEST", "Use an IANA name"),
         ("0 0 * * *", "../zone", "Unknown timezone"),
     ],
 )

@@ -105,9 +105,10 @@ def _check_fields(expression: str) -> None:
 
 def _check_zone(name: str) -> None:
     if not is_zone(name):
-        by_folded = {zone.casefold(): zone for zone in _zones()}
-        close = difflib.get_close_matches(name[:64].casefold(), by_folded, n=1)
-        hint = f"Did you mean {by_folded[close[0]]}?" if close else "Use an IANA name, such as Europe/Paris or UTC."
+        # Only places are offered: the abbreviation nearest to CEST is EST.
+        by_city = {zone.rpartition("/")[2].casefold(): zone for zone in sorted(_zones()) if "/" in zone}
+        close = difflib.get_close_matches(name[:64].rpartition("/")[2].casefold(), by_city, n=1, cutoff=0.8)
+        hint = f"Did you mean {by_city[close[0]]}?" if close else "Use an IANA name, such as Europe/Paris or UTC."
         raise Invalid(f"Unknown timezone {name[:64]!r}. {hint}")
 
 

@@ -1,10 +1,25 @@
 import anthropic
 import pytest
+from anthropic.types import beta
 
+from corral.features.deployments import models
 from corral.testing import plan
+from tests.api.test_against_the_sdk import gaps
 from tests.features.deployments.support import cron, deploy, runs
 from tests.support.origins import Origin
 from tests.support.server import Corral, Session, bash, kinds, message, only, said
+
+
+def test_the_models_have_the_sdks_fields():
+    for theirs, ours in [
+        (beta.DeploymentCreateParams, models.DeploymentCreate),
+        (beta.DeploymentUpdateParams, models.DeploymentUpdate),
+        (beta.BetaManagedAgentsDeployment, models.Deployment),
+        (beta.BetaManagedAgentsDeploymentRun, models.Run),
+    ]:
+        assert {
+            gap for gap in gaps(theirs, ours, "") if ".error<" not in gap
+        } == set()  # Some errors cannot occur here.
 
 
 def test_a_manual_run_starts_a_session_with_the_pinned_agent_and_the_resources(clocked):
@@ -12,7 +27,11 @@ def test_a_manual_run_starts_a_session_with_the_pinned_agent_and_the_resources(c
     file = clocked.beta.files.upload(file=("a.csv", b"1"))
     vault = clocked.beta.vaults.create(display_name="vault")
     events = [message("Report."), {"type": "system.message", "content": [{"type": "text", "text": "Be brief."}]}]
-    resources = [{"type": "file", "file_id": file.id, "mount_path": "a.csv"}]
+    store = clocked.beta.memory_stores.create(name="lessons")
+    resources = [
+        {"type": "file", "file_id": file.id, "mount_path": "a.csv"},
+        {"type": "memory_store", "memory_store_id": store.id},
+    ]
     made = deploy(clocked, agent, initial_events=events, resources=resources, vault_ids=[vault.id])
     assert not list(clocked.beta.sessions.list(agent_id=agent.id))  # Checking the deployment left nothing behind.
     clocked.beta.agents.update(agent.id, system="Changed.")
@@ -26,7 +45,7 @@ def test_a_manual_run_starts_a_session_with_the_pinned_agent_and_the_resources(c
     assert {"user.message", "system.message", "agent.message"} <= set(kinds(session.settle()))
     shown = session.get()
     assert (shown.deployment_id, shown.agent.version, shown.vault_ids) == (made.id, 1, [vault.id])
-    assert shown.resources[0].mount_path == "/mnt/session/uploads/a.csv"
+    assert {each.mount_path for each in shown.resources} == {"/mnt/session/uploads/a.csv", "/mnt/memory/lessons"}
 
     assert clocked.http.post(f"{session.path}/fork", json={}).json()["deployment_id"] is None
     assert [each.id for each in clocked.beta.sessions.list(deployment_id=made.id)] == [session.id]

@@ -53,7 +53,9 @@ def test_a_lasting_error_pauses_a_schedule_and_says_why(clocked):
     environments = [clocked.environment() for _ in range(2)]
     vaults = [beta.vaults.create(display_name="vault") for _ in range(2)]
     file = beta.files.upload(file=("a", b"1"))
+    store = beta.memory_stores.create(name="lessons")
     broken = {
+        "memory_store_archived_error": hourly(resources=[{"type": "memory_store", "memory_store_id": store.id}]),
         "environment_archived_error": hourly(environment=environments[0]),
         "environment_not_found_error": hourly(environment=environments[1]),
         "vault_archived_error": hourly(vault_ids=[vaults[0].id]),
@@ -65,6 +67,7 @@ def test_a_lasting_error_pauses_a_schedule_and_says_why(clocked):
     beta.vaults.archive(vaults[0].id)
     beta.vaults.delete(vaults[1].id)
     beta.files.delete(file.id)
+    beta.memory_stores.archive(store.id)
 
     with Receiver() as receiver:
         endpoint = receiver.subscribe(clocked, "deployment.*", "deployment_run.*")
@@ -72,10 +75,10 @@ def test_a_lasting_error_pauses_a_schedule_and_says_why(clocked):
             assert beta.deployments.run(deployment.id).error.type == error
             assert beta.deployments.retrieve(deployment.id).status == "active"
         clocked.set_clock("2027-01-01T01:00Z")
-        wait_for(lambda: len(receiver.seen) == 15)
+        wait_for(lambda: len(receiver.seen) == 3 * len(broken))
         clocked.http.delete(f"/v1/webhook_endpoints/{endpoint['id']}")
     sent = Counter(each.data["type"] for each in receiver.seen)
-    assert sent == {"deployment_run.started": 5, "deployment_run.failed": 5, "deployment.paused": 5}
+    assert sent == dict.fromkeys(["deployment_run.started", "deployment_run.failed", "deployment.paused"], len(broken))
 
     for error, deployment in broken.items():
         assert beta.deployments.retrieve(deployment.id).paused_reason.error.type == error
