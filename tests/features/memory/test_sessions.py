@@ -189,3 +189,18 @@ def test_a_bad_file_that_appears_during_the_last_reply_sends_the_model_back(serv
     monkeypatch.setattr(server.model, "script", as_a_background_job_would)
     assert len(only(session.turn("Finish."), "agent.message")) == 2
     assert "not UTF-8" in news(server)[0]
+
+
+def test_threads_share_one_copy_and_no_sync_sees_a_call_half_done(server):
+    notes, child = Notes(server, log="start\n"), server.agent(name="child")
+    session = notes.session(server.agent(multiagent={"type": "coordinator", "agents": [child.id]}))
+    flag = f"/tmp/{session.id}"
+    rewrite = f'old=$(cat log); : > log; touch {flag}; while [ -e {flag} ]; do sleep .02; done; echo "$old" child > log'
+    delegate = Call("create_agent", {"agent": "child", "message": plan(inside(rewrite))})
+    session.send(plan(delegate, bash(f"until [ -e {flag} ]; do sleep .02; done"), "Waiting."))
+    wait_for(lambda: "Waiting." in map(said, only(session.history(), "agent.message")))
+    assert notes.files() == {"/log": "start\n"}
+    notes.write("/log", "start\nuser\n")
+    server.written(session.id)[0].unlink()
+    session.settle()
+    assert notes.files() == {"/log": "start child\nuser\n"}
