@@ -37,6 +37,10 @@ def merge(base: Version | None, user: Version | None, agent: Version | None) -> 
     return Merged(user, conflict=True, aside=agent)
 
 
+def markers_in(version: Version | None) -> int:
+    return version.content.count(b"<<<<<<< user") if version else 0
+
+
 def asides(path: str) -> Iterator[str]:
     """Names for the agent's version, to be tried in turn."""
     folder, slash, name = path.rpartition("/")

@@ -150,6 +150,7 @@ def test_continuing_merges_the_users_edits_and_tells_the_model(start, project, d
     events = len(list(run.handle.history()))
     run.bring_in()
     assert len(list(run.handle.history())) == events
+    assert run.apply().items() >= {"both": "modified", "clash": "conflict"}.items()
 
 
 def test_the_users_commits_follow_unless_the_agent_has_its_own(start, project):

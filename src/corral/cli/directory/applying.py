@@ -85,7 +85,8 @@ def _merge(files: Folder, change: Change) -> Result:
     if merged.aside:
         aside = _set_aside(files, path, path, merged.aside)
         return Result(path, "conflict", f"{'yours stays' if mine else 'you deleted it'}, and the agent's is {aside}")
-    if merged.conflict:
+    # The agent may have left a conflict unresolved that arose when the person's edits were brought in.
+    if merged.conflict or merging.markers_in(merged.version) > merging.markers_in(mine):
         return Result(path, "conflict", "see the markers in it" if new else "the agent deleted it, and yours stays")
     return Result(path, "unchanged" if merged.version == mine else change.kind if mine == old else "merged")
 
