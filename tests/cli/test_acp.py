@@ -95,6 +95,13 @@ async def test_a_turn_with_approvals_then_apply_then_load(cli, careful, model):
         assert "waited" in model.requests[-1].results[-1] and "Back again." in editor.words
 
 
+async def test_a_turn_goes_on_once_its_budget_is_raised(cli):
+    async with connected(editor := Editor(), cli, "--budget", "0.01") as agent:
+        session_id = (await agent.new_session(cwd=str(cli.cwd), mcp_servers=[])).session_id
+        assert await ask(agent, session_id, plan(*[bash("true")] * 3, "Got there.")) == "max_turn_requests"
+        assert await ask(agent, session_id, "/budget 1") == "end_turn" and "Got there." in editor.words
+
+
 async def test_cancelling_and_what_goes_wrong(cli, careful):
     async with connected(editor := Editor(), cli, *careful[1:]) as agent:
         session_id = (await agent.new_session(cwd=str(cli.cwd), mcp_servers=[])).session_id

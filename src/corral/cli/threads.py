@@ -79,4 +79,6 @@ def tree(threads: Sequence[Thread]) -> list[Text]:
             ]
         )
     total = [Text("in all", "dim"), Text(), Text(), Text(units.dollars(sum(each.cost for each in threads))), Text()]
-    return drawing.columns([*rows, total], right=(3,))
+    lines = drawing.columns([*rows, total], right=(3,))
+    lines[-1].rstrip()
+    return lines

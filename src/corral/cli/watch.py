@@ -26,6 +26,7 @@ class Watch:
         # Input that was sent from here and is not in the log yet. An idle that precedes it is out of date.
         self._unread_messages: set[str] = set()
         self._unread_answers: set[str] = set()
+        self._left_for_later = False
         self._interrupter: threading.Thread | None = None
 
     def catch_up(self, *, show: bool) -> None:
@@ -99,7 +100,7 @@ class Watch:
                 return status_after(event["stop_reason"])
             case {"type": "session.thread_status_idle", "stop_reason": {"type": "requires_action"}}:
                 # Other children may keep the session running for a long time yet.
-                while self.transcript.children_at_work and not self._interrupter and self._ask():
+                while event["session_thread_id"] in self.transcript.children and not self._interrupter and self._ask():
                     pass
         return None
 
@@ -117,7 +118,7 @@ class Watch:
         """Whether the person gave the agent something to go on with."""
         unanswered = (call for call in self.transcript.open_calls.values() if call.id not in self._unread_answers)
         call = next((call for call in unanswered if call.needs_approval), None)
-        if not (call and approval.can_ask()):
+        if self._left_for_later or not (call and approval.can_ask()):
             return False
         with self._screen.paused():
             on_ctrl_c = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -125,6 +126,8 @@ class Watch:
                 answer = approval.ask(self._screen.console, call)
             except EOFError:
                 self._screen.console.print("\n")
+                signal.signal(signal.SIGINT, on_ctrl_c)
+                self._left_for_later = True
                 return False
             except KeyboardInterrupt:
                 self._screen.console.print("\n")

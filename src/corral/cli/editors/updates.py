@@ -39,8 +39,8 @@ class Updates:
             return
         was_open = dict(self.transcript.open_calls)
         entries = self.transcript.add(event)
-        if event["type"] == "agent.message":
-            yield words(text_of(event).removeprefix(self._streamed))
+        if event["type"] == "agent.message" and (rest := text_of(event).removeprefix(self._streamed)):
+            yield words(rest)
         if event["type"] in ("agent.message", "span.model_request_end"):
             self._streamed = ""
         if call := self.transcript.open_calls.get(event.get("id", "")):
