@@ -5,6 +5,7 @@ from tests.support.contexts import get, post
 from tests.support.directories import Project, Run
 from tests.support.server import Session, bash, only, said
 from tests.support.skills import custom, read, repository, skill_text, told, upload, writing
+from tests.support.teams import start
 
 RULE = "Round half to even, and never before the last step."
 
@@ -131,3 +132,16 @@ def test_a_users_directory_brings_its_guide_and_skills_and_gets_none_back(served
         run.sh("echo new > new; git status -s; ls skills/*") == "?? new\nskills/free:\nSKILL.md\n\nskills/sums:\nown\n"
     )
     assert list(run.apply()) == ["new"] and not (project.path / "skills/free").exists()
+
+
+def test_the_sandbox_holds_every_agents_skills_and_each_thread_is_told_of_its_own(served):
+    worker = served.agent(name="worker", model="scripted-chat", skills=[custom(upload(served, "sums", "Worker's."))])
+    roster = {"type": "coordinator", "agents": [worker.id]}
+    session = served.session(served.agent(skills=[custom(upload(served, "sums", "Lead's."))], multiagent=roster))
+    begun = len(served.model.requests)
+    session.do(start("worker", plan(read("/workspace/skills/sums-2/SKILL.md"))))
+    newest = {request.model: request for request in served.model.requests[begun:]}
+    lead, child = newest["scripted"], newest["scripted-chat"]
+    assert "skills/sums/" in lead.system and "sums-2" not in lead.system
+    assert "skills/sums-2/" in child.system and "skills/sums/" not in child.system and "Worker's." in child.results[0]
+    assert said(session.do(bash("tail -qn1 skills/sums/SKILL.md skills/sums-2/SKILL.md"))[0]) == "Lead's.\nWorker's.\n"
