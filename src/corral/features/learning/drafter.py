@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from corral.brain.consulting import Consultation
 from corral.context import budget, tokens
 from corral.context.units import text_of
 from corral.domain.errors import NotFound
@@ -44,21 +45,7 @@ class Drafter:
         profile = await self.models.profile(self.model)
         if tokens.of_text(system + prompt) > budget.hard_limit(profile):
             raise Rejected("the session has more than its window holds")
-        messages = [Message("user", (Text(prompt),))]
-        request = ModelRequest(ModelConfig(id=profile.id), profile, system, (), messages, _no_media, "draft")
-        reply = await self.models.ask(request, _Unwatched())
+        reply = await Consultation(self.models, self.model, system).ask(prompt)
         if reply.stop in ("length", "refusal"):
             raise Rejected("the model did not finish it")
         return text_of(reply.parts)
-
-
-class _Unwatched:
-    def text(self, delta: str) -> None: ...
-
-    def thinking(self) -> None: ...
-
-    def usage(self, tokens: Tokens) -> None: ...
-
-
-async def _no_media(digest: str) -> bytes:
-    raise NotFound("A draft is made from text alone.")
