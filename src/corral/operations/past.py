@@ -63,4 +63,4 @@ class Past:
 
 def is_dreamer(agent: SessionAgent) -> bool:
     """A dream's session only repeats others, so there is nothing to learn from it."""
-    return (agent.id or "").startswith(DREAMER)
+    return agent.id.startswith(DREAMER)

@@ -23,7 +23,7 @@ class _Toolset:
         self._offer = Offer([*on_sessions, *on_memories])
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
-        return self._offer if is_dreamer(scope.agent) else Offer()
+        return self._offer if is_dreamer(scope.session_agent) else Offer()
 
 
 def feature(core: Core) -> Feature:

@@ -1,10 +1,14 @@
 """What a dream changed. Only versions are noted, and no text, so a redaction reaches the diff too."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import starmap
 from typing import ClassVar
+
+from sqlalchemy import select
 
 from corral.context.units import text_of
 from corral.domain import clock, diffs
@@ -15,9 +19,11 @@ from corral.domain.resources.memories import Actor, Memory, sha256
 from corral.features.dreams.models import Applied, Change, Citation, Diff, StoredDream
 from corral.operations import memories
 from corral.search.contents import contents
-from corral.store import Tx, log, records, sessions
+from corral.store import Store, Tx, log, records, sessions, tables
+from corral.store.tx import owned
 
 EVENT_ID = re.compile(r"\bsevt_\w+")
+MOST_CITATIONS = 500
 
 _QUOTE = 200
 
@@ -66,15 +72,23 @@ def sides(tx: Tx, dream: StoredDream) -> list[Sides]:
 
 def cited(tx: Tx, dream: StoredDream, event_ids: Iterable[str]) -> Iterator[tuple[str, Event]]:
     """Those of these events that one of the dream's sessions has, each with that session."""
-    for event_id in event_ids:
-        for session_id in dream.session_ids:
-            if entry := log.find(tx, session_id, event_id):
-                yield session_id, entry.event()
-                break
+    row, wanted = tables.events.c, list(event_ids)[:MOST_CITATIONS]
+    query = select(row.id, row.session_id).where(
+        owned(tables.events), row.session_id.in_(dream.session_ids), row.id.in_(wanted)
+    )
+    homes = {each.id: each.session_id for each in tx.run(query)} if wanted else {}
+    for event_id in wanted:
+        if event_id in homes and (entry := log.find(tx, homes[event_id], event_id)):
+            yield homes[event_id], entry.event()
 
 
-def diff(tx: Tx, dream: StoredDream) -> Diff:
-    return Diff(data=[_change(tx, dream, each) for each in sides(tx, dream)], report=_report(tx, dream))
+async def diff(store: Store, workspace_id: str, dream_id: str) -> Diff:
+    def gather(tx: Tx) -> tuple[list[tuple[Sides, list[Citation]]], str | None]:
+        dream = records.get(tx, StoredDream, dream_id)
+        return [(each, _citations(tx, dream, each)) for each in sides(tx, dream)], _report(tx, dream)
+
+    found, report = await store.read(workspace_id, gather)
+    return Diff(data=await asyncio.to_thread(lambda: list(starmap(_change, found))), report=report)
 
 
 def apply(tx: Tx, dream: StoredDream, actor: Actor) -> Applied:
@@ -108,18 +122,22 @@ def _rebased(change: Sides, now: str | None) -> str | None:
     return change.after + "\n" * ("\n" not in (change.after[-1:], added[0]) and now != change.after + added) + added
 
 
-def _change(tx: Tx, dream: StoredDream, each: Sides) -> Change:
-    old_lines = set(diffs.lines(each.before or ""))
-    written = "".join(line for line in diffs.lines(each.after or "") if line not in old_lines)
+def _change(each: Sides, citations: list[Citation]) -> Change:
     return Change(
         path=each.path,
         change="added" if each.before is None else "removed" if each.after is None else "modified",
         patch=None if each.redacted else diffs.unified(each.path.lstrip("/"), each.before, each.after),
-        citations=[
-            Citation(event_id=event.id, session_id=session_id, text=" ".join(text_of(contents(event)).split())[:_QUOTE])
-            for session_id, event in cited(tx, dream, dict.fromkeys(EVENT_ID.findall(written)))
-        ],
+        citations=citations,
     )
+
+
+def _citations(tx: Tx, dream: StoredDream, each: Sides) -> list[Citation]:
+    old_lines = set(diffs.lines(each.before or ""))
+    written = "".join(line for line in diffs.lines(each.after or "") if line not in old_lines)
+    return [
+        Citation(event_id=event.id, session_id=session_id, text=" ".join(text_of(contents(event)).split())[:_QUOTE])
+        for session_id, event in cited(tx, dream, dict.fromkeys(EVENT_ID.findall(written)))
+    ]
 
 
 def _report(tx: Tx, dream: StoredDream) -> str | None:

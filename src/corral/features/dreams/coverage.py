@@ -20,7 +20,7 @@ class Coverage:
         self._store = store
 
     def stops(self, scope: Scope) -> frozenset[str]:
-        return frozenset({"end_turn"} if is_dreamer(scope.agent) else ())
+        return frozenset({"end_turn"} if is_dreamer(scope.session_agent) else ())
 
     async def check(self, scope: Scope) -> Verdict:
         if not (unread := await self._store.read(scope.workspace_id, lambda tx: _unread(tx, scope))):
@@ -30,7 +30,7 @@ class Coverage:
 
 
 def _unread(tx: Tx, scope: Scope) -> list[str]:
-    dream = records.get(tx, StoredDream, dream_id_of(scope.agent))
+    dream = records.get(tx, StoredDream, dream_id_of(scope.session_agent))
     entries = log.of_types(tx, scope.session_id, ("agent.tool_use", "corral.notice"), after=0)
     reminded = any(entry.type == "corral.notice" and _REMINDER in entry.body for entry in entries)
     if reminded or dream.status != "running" or dream.session_id != scope.session_id:

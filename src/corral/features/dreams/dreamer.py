@@ -51,7 +51,7 @@ def open_session(tx: Tx, dream: StoredDream, store: MemoryStore) -> str:
 
 
 def dream_id_of(agent: SessionAgent) -> str:
-    return (agent.id or "").removeprefix("agent_")
+    return agent.id.removeprefix("agent_")
 
 
 def _task(tx: Tx, dream: StoredDream, store: MemoryStore) -> str:

@@ -11,7 +11,7 @@ from corral.domain.errors import Invalid
 from corral.domain.resources.memories import Memory, SessionActor, sha256
 from corral.domain.wire import Wire
 from corral.features.dreams import changes
-from corral.features.dreams.changes import EVENT_ID
+from corral.features.dreams.changes import EVENT_ID, MOST_CITATIONS
 from corral.features.dreams.models import StoredDream
 from corral.features.dreams.session_tools import From, Position
 from corral.features.dreams.tool import Occasion, StoreTool, excerpt, listing
@@ -23,7 +23,6 @@ from corral.store import memories as rows
 # The lane's memo has, by path, the digest of each memory as the model last saw it.
 _READS = Conduct(recovery=Recovery.REPEATABLE, lane="dream")
 _WRITES = Conduct(recovery=Recovery.TRANSACTIONAL, lane="dream", writes=True)
-_MOST_CITATIONS = 200
 
 
 class ListMemories(StoreTool[From]):
@@ -138,12 +137,12 @@ def _saving(tx: Tx, now: Occasion, path: str, old: Memory | None, content: str) 
 
 def _require_real(tx: Tx, dream: StoredDream, event_ids: set[str]) -> None:
     """A citation may also move from one memory to another, as those of earlier dreams do."""
-    unknown = event_ids - {event.id for _, event in changes.cited(tx, dream, sorted(event_ids)[:_MOST_CITATIONS])}
+    unknown = event_ids - {event.id for _, event in changes.cited(tx, dream, event_ids)}
     if unknown:
         texts = [*memories.contents(tx, _store(dream)).values(), *(each.before for each in changes.sides(tx, dream))]
         unknown -= {found for text in texts for found in EVENT_ID.findall(text or "")}
-    if unknown and len(event_ids) > _MOST_CITATIONS:
-        raise Invalid(f"Not saved: one write may add at most {_MOST_CITATIONS} citations. Add them in parts.")
+    if unknown and len(event_ids) > MOST_CITATIONS:
+        raise Invalid(f"Not saved: one write may add at most {MOST_CITATIONS} citations. Add them in parts.")
     if unknown:
         raise Invalid(f"Not saved: none of the sessions has the event {min(unknown)[:80]}. Copy whole ids from them.")
 

@@ -57,10 +57,10 @@ async def archive_dream(who: Who, dream_id: str) -> Response:
     return await who.commit(lambda tx: dreams.shown(tx, dreams.archive(tx, dream_id)))
 
 
-@routes.get("/dreams/{dream_id}/diff", response_model=Diff)
-async def diff_dream(who: Who, dream_id: str) -> Response:
+@routes.get("/dreams/{dream_id}/diff")
+async def diff_dream(who: Who, dream_id: str) -> Diff:
     """What the dream has changed so far, with the events that it cites."""
-    return await who.show(lambda tx: changes.diff(tx, records.get(tx, StoredDream, dream_id)))
+    return await changes.diff(who.core.store, who.workspace_id, dream_id)
 
 
 @routes.post("/dreams/{dream_id}/apply", response_model=Applied)

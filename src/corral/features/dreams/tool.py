@@ -60,7 +60,9 @@ class DreamTool(Tool, Generic[W]):
         assert transcript.setup and transcript.open_step, "a tool runs within a step"
         limit = budget.result_limit(transcript.setup.budget)
         room = max(min(limit, 2 * limit // len(transcript.open_step.calls)) - _FOOTER_TOKENS, _FOOTER_TOKENS)
-        dream = await self.core.store.read(scope.workspace_id, lambda tx: live(tx, dream_id_of(scope.agent), call))
+        dream = await self.core.store.read(
+            scope.workspace_id, lambda tx: live(tx, dream_id_of(scope.session_agent), call)
+        )
         return await self.answer(scope.workspace_id, Occasion(dream, room, call.memo), given)
 
     @abstractmethod

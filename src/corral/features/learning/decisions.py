@@ -16,12 +16,11 @@ from corral.search.contents import types_of
 
 Source = Literal["pin", "goal_state", "message"]
 
-MOST_STATEMENTS = 1500
-_LONGEST_SENTENCE, _LONGEST_PIN = 400, 4000
+MOST_SENTENCES, MOST_DECIDING = 1000, 5000
 _RECENT = 12
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Statement:
     phrase: Phrase
     event_id: str
@@ -48,15 +47,18 @@ class Settlement:
         return [old for old in gone if not any(phrasing.repeats(each.phrase, old) for each in holding)]
 
     def add(self, new: Statement) -> None:
+        if not new.phrase.decides:
+            self.said.append(new)
+            return
         # What the user pinned gives way only to the user.
         open_to_it = [old for old in self.said if old.source != "pin" or new.source != "goal_state"]
         earlier = [old for old in open_to_it if old.event_id != new.event_id or new.phrase.changes_mind]
-        beaten = [old for old in earlier if new.phrase.decides and phrasing.overrules(new.phrase, old.phrase)]
+        beaten = [old for old in earlier if phrasing.overrules(new.phrase, old.phrase)]
         if not beaten and new.phrase.changes_mind and (meant := _meant_by(new.phrase, earlier)):
             beaten = [meant]
         if beaten:
             new = replace(new, phrase=new.phrase.completing(beaten[-1].phrase))
-        echoed = [old for old in open_to_it if new.phrase.decides and phrasing.repeats(new.phrase, old.phrase)]
+        echoed = [old for old in open_to_it if phrasing.repeats(new.phrase, old.phrase)]
         if new.withdrawn:  # It takes its echoes with it, but overrules nothing that was meant to last.
             beaten, echoed = ([old for old in olds if old.source == "message"] for olds in (beaten, echoed))
         self.overruled += [old.phrase for old in beaten]
@@ -65,31 +67,44 @@ class Settlement:
             self.said.append(new)
 
 
-def settle(past: Past) -> Settlement:
-    events = [event for _, event in past.everything(types_of(UserMessage, Confirmation, Pinned, StateUpdated))]
+@dataclass(frozen=True, slots=True)
+class Record:
+    """The events in which something can be decided."""
+
+    events: list[Event]
+    withdrawn: frozenset[str]
+
+    @classmethod
+    def of(cls, past: Past) -> "Record":
+        events = [event for _, event in past.everything(types_of(UserMessage, Confirmation, Pinned, StateUpdated))]
+        return cls(events, frozenset(event.id for event in events if not past.holds(event)))
+
+
+def settle(record: Record) -> Settlement:
+    """Each statement is compared with all before it, so of the sentences that decide nothing only the latest count."""
+    statements = list(_statements(record.events, record.withdrawn))
     settlement = Settlement()
-    for statement in list(_statements(events, past))[-MOST_STATEMENTS:]:
-        settlement.add(statement)
+    for left, statement in zip(range(len(statements), 0, -1), statements, strict=True):
+        if statement.source != "message" or left <= (MOST_DECIDING if statement.phrase.decides else MOST_SENTENCES):
+            settlement.add(statement)
     return settlement
 
 
-def _statements(events: list[Event], past: Past) -> Iterator[Statement]:
+def _statements(events: list[Event], withdrawn: frozenset[str]) -> Iterator[Statement]:
     final = next((event.state for event in reversed(events) if isinstance(event, StateUpdated)), GoalState())
     settled, saved = _settled(final), set[str]()
     for event in events:
         if isinstance(event, Pinned):
-            yield Statement(phrasing.as_written(event.text[:_LONGEST_PIN]), event.id, "pin", not past.holds(event))
+            yield Statement(phrasing.as_written(event.text), event.id, "pin", event.id in withdrawn)
         elif isinstance(event, StateUpdated):
             retired = [each.text for each in event.state.decisions if each.status == "superseded"]
             now = [*retired, *_settled(event.state)]
             for text in now:
                 if text not in saved and text.strip():
-                    yield Statement(
-                        phrasing.as_written(text[:_LONGEST_PIN]), event.id, "goal_state", text not in settled
-                    )
+                    yield Statement(phrasing.as_written(text), event.id, "goal_state", text not in settled)
             saved = set(now)
         else:
-            yield from (Statement(each, event.id, "message", not past.holds(event)) for each in phrases(event))
+            yield from (Statement(each, event.id, "message", event.id in withdrawn) for each in phrases(event))
 
 
 def _settled(state: GoalState) -> list[str]:
@@ -99,11 +114,12 @@ def _settled(state: GoalState) -> list[str]:
 def phrases(event: Event) -> Iterator[Phrase]:
     """A change of mind can be a sentence of its own, as in "Scratch that. Use B."."""
     text = text_of(content_of(event.content)) if isinstance(event, UserMessage) else getattr(event, "deny_message", "")
-    pending = False
+    pending = Phrase("")
     for sentence in wording.sentences(text or ""):
-        if len(sentence) <= _LONGEST_SENTENCE:
-            phrase = phrasing.read(sentence, after_change_of_mind=pending)
-            pending = phrase.changes_mind and not phrase.words
+        if len(sentence) <= phrasing.LONGEST_SENTENCE:
+            phrase = phrasing.read(sentence, after_change_of_mind=pending.changes_mind)
+            phrase = replace(phrase, rejected=phrase.rejected | pending.rejected)
+            pending = Phrase("") if phrase.words else phrase
             if phrase.words:
                 yield phrase
 

@@ -8,10 +8,7 @@ from typing import TypeVar
 from corral.brain.consulting import Consultation
 from corral.context import budget, tokens
 from corral.context.units import text_of
-from corral.domain.errors import NotFound
-from corral.domain.messages import Message, Text, Tokens
-from corral.domain.resources.agents import ModelConfig
-from corral.models import ModelError, ModelRequest, Models
+from corral.models import ModelError, Models
 
 T = TypeVar("T")
 

@@ -6,6 +6,8 @@ from functools import cached_property
 
 from corral.features.learning import wording
 
+LONGEST_SENTENCE = 400
+
 
 def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE | re.VERBOSE)
@@ -16,8 +18,9 @@ _OPENER = _pattern(r"""
        | (?:decision|decided|rule|remember)(?=:) )
     [\s,:;.!\u2013\u2014-]*""")
 _CHANGE_OF_MIND = _pattern(r"""
-    ^(?: actually | no(?=\s*[,.!:\u2013\u2014-]) | nope | wait(?=\s*[,.!:\u2013\u2014-]) | sorry | oops | correction | update(?=:) | instead
-       | (?:scratch|strike|forget|ignore|cancel)\ (?:that|what\ I\ said)(?=\s*(?:[,.!:;\u2013\u2014-]|$)) | never\ ?mind
+    ^(?: actually | (?:no|wait|no\ wait)(?=\s*[^\w\s]) | nope | sorry | oops | correction
+       | update(?=:) | instead(?!\ of)
+       | (?:scratch|strike|forget|ignore|cancel|change)\ (?:that|what\ I\ said)(?=\s*(?:[^\w\s]|$)) | never\ ?mind
        | on\ (?:second\ thoughts?|reflection)
        | (?:one\ more|another|last|final)\ (?:change|correction|decision|answer|word)
        | change\ of\ (?:plans?|mind|heart) | new\ (?:plan|decision) | final(?:ly)?(?=:) | my\ (?:mistake|bad)
@@ -30,6 +33,7 @@ _REJECTION = _pattern(rf"""
     | \s*\((?:not|was|previously|formerly|replaces|replacing|supersedes|instead\ of|changed\ from)\b(?P<c>[^)]*)\)
     | ^(?:forget(?:\ about)?|drop|scrap|not|stop\ using|do(?:n't|\ not)\ use)\ (?P<d>[^,;:]+?)\s*[,;:\u2013\u2014]\s*
       (?=(?:use|go|switch|we|let's|make)\b)
+    | ^(?:we(?:'re|\ are)?\ )?no\ longer\ (?:use|using)\ (?P<g>[^,;:.]+)[,;:.]?
     | (?<=switch)\ from\ (?P<e>.+?)(?=\ to\ )
     | (?<=^replace\ )(?P<f>.+?)\ (?=with\ )""")
 _AFTERTHOUGHT = _pattern(r",?\ (?:instead|after\ all|from\ now\ on|going\ forward)(?=[\s,.;!]|$)")
@@ -121,13 +125,12 @@ def read(sentence: str, *, after_change_of_mind: bool = False) -> Phrase:
     if text != sentence.strip() and first.isalpha() and first.islower():
         text = text[0].upper() + text[1:]
     decides = binding or changes_mind or bool(chooses or rejected or _BINDING.search(text))
-    return Phrase(text, rejected - wording.words(text), changes_mind, decides)
+    return Phrase(text, rejected - wording.words(text), changes_mind or bool(rejected and not text), decides)
 
 
 def as_written(text: str) -> Phrase:
     """A pin or a saved decision is binding whatever its form, and keeps its words unless they tell of a change."""
-    phrase = read(text)
-    if "\n" in text.strip() or not phrase.words:
+    if "\n" in text.strip() or len(text) > LONGEST_SENTENCE or not (phrase := read(text)).words:
         return Phrase(text.strip(), decides=True)
     kept = phrase.text if phrase.changes_mind or phrase.rejected else text.strip()
     return Phrase(kept, phrase.rejected, phrase.changes_mind, True)

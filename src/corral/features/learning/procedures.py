@@ -59,12 +59,15 @@ class Suggestion(Wire):
 
 
 def messages(traces: Sequence[Trace]) -> list[Stretch]:
-    return [
-        Stretch(trace.session_id, [Line(event_id, text[:_LONGEST_QUOTE], ())], wording.words(text[:_LONGEST_QUOTE]))
-        for trace in traces
-        for event_id, text in trace.messages.items()
-        if len(wording.words(text[:_LONGEST_QUOTE])) >= WORDS_ALONE
-    ]
+    """What is worth embedding. Sentences that most sessions have would make all messages alike."""
+    split = [(t.session_id, id, wording.sentences(text)) for t in traces for id, text in t.messages.items()]
+    spread = Counter(sentence for _, sentence in {(session, each) for session, _, said in split for each in said})
+    found = []
+    for session, event_id, said in split:
+        text = " ".join(each for each in said if spread[each] < habit(len(traces)))[:_LONGEST_QUOTE]
+        if len(wording.words(text) - _OF_ANY_TASK) >= WORDS_ALONE:
+            found.append(Stretch(session, [Line(event_id, text, ())], frozenset()))
+    return found
 
 
 def suggestions(traces: Sequence[Trace], alike: Sequence[Group], least_sessions: int) -> list[Suggestion]:
@@ -110,7 +113,8 @@ def _done(traces: Sequence[Trace]) -> Iterator[tuple[str, list[Line]]]:
 
 def _with_meanings(worded: list[Group], alike: Sequence[Group]) -> list[Group]:
     for group in alike:
-        place = next((n for n, each in enumerate(worded) if _overlap(each.members, group.members)), None)
+        shared = [len(each.members.keys() & group.members.keys()) for each in worded]
+        place = next((n for n, count in enumerate(shared) if 2 * count > len(group.members)), None)
         if place is None:
             worded = [*worded, group]
         elif worded[place].items:

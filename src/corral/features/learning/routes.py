@@ -1,3 +1,4 @@
+import asyncio
 from typing import Annotated
 
 from fastapi import Query
@@ -32,14 +33,20 @@ async def suggest_skills(who: Who, asked: Annotated[SuggestionQuery, Query()]) -
 async def draft_skill(who: Who, session_id: str, params: SkillDraftParams | None = None) -> SkillDraft:
     """The parts of a SKILL.md for the kind of task that the session did. Nothing is saved."""
     material = await who.read(lambda tx: skill_drafts.gather(Past(tx, session_id)))
+    material.rules = [each.phrase.text for each in (await _settlement(who, session_id)).holding]
     return await skill_drafts.draft(material, params or SkillDraftParams(), await _drafter(who, session_id))
 
 
 @routes.post("/sessions/{session_id}/promotion")
 async def draft_promotion(who: Who, session_id: str, params: PromotionParams | None = None) -> Promotion:
     """The document with the session's settled decisions in it. Nothing is saved."""
-    settlement = await who.read(lambda tx: decisions.settle(Past(tx, session_id)))
+    settlement = await _settlement(who, session_id)
     return await promoting.promotion(settlement, params or PromotionParams(), await _drafter(who, session_id))
+
+
+async def _settlement(who: Caller, session_id: str) -> decisions.Settlement:
+    record = await who.read(lambda tx: decisions.Record.of(Past(tx, session_id)))
+    return await asyncio.to_thread(decisions.settle, record)
 
 
 async def _drafter(who: Caller, session_id: str) -> Drafter:

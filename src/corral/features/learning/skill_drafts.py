@@ -10,7 +10,7 @@ from corral.domain.errors import Invalid
 from corral.domain.events.calls import Result, Use
 from corral.domain.events.inputs import UserMessage
 from corral.domain.wire import Wire
-from corral.features.learning import commands, decisions, wording
+from corral.features.learning import commands, wording
 from corral.features.learning.drafter import Drafter, Rejected
 from corral.operations.past import Past
 from corral.search.contents import types_of
@@ -57,7 +57,7 @@ class Material:
 
 
 def gather(past: Past) -> Material:
-    material = Material(rules=[each.phrase.text for each in decisions.settle(past).holding])
+    material = Material()
     calls: dict[str | None, Use] = {}
     for _, event in islice(past.events(types_of(UserMessage, Use, Result)), MOST_EVENTS):
         if isinstance(event, UserMessage):
