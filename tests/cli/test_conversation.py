@@ -193,18 +193,18 @@ def test_closing_the_terminal_leaves_no_unused_session(cli):
 
 def test_without_a_terminal_a_prompt_is_one_task(cli):
     assert cli(plan("Just this.")).stdout == "Just this.\n"
-    assert "corral ls" in cli("lss", code=2).stderr
+    assert "mean 'ls'" in cli("lss", code=2).stderr
 
 
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        (["atach", "daily"], "corral attach"),
+        (["atach", "daily"], "mean 'attach'"),
         (["status"], "no command 'status'"),
-        (["LS"], "corral ls"),
+        (["LS"], "mean 'ls'"),
         (["fix", "the", "bug"], "quote all its words"),
         (["--json", "ls"], "corral ls --json"),
-        (["-m", "local", "rewnd"], "corral rewind"),
+        (["-m", "local", "rewnd"], "mean 'rewind'"),
     ],
 )
 def test_a_mistyped_command_is_no_prompt(line, advice):

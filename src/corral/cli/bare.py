@@ -39,7 +39,7 @@ def _refuse_a_mistyped_command(arguments: list[str], commands: Collection[str]) 
         if word in commands:
             raise Usage(f"Options go after the command, as in `corral {word} {arguments[0]}`.")
         if near or not before:
-            guess = f"Did you mean `corral {near[0]}`?" if near else "`corral --help` lists them."
+            guess = f"Did you mean {near[0]!r}?" if near else "`corral --help` lists them."
             advice = "To send it as a prompt, quote all its words together, or put `chat` first."
             raise Usage(f"There is no command {word[:80]!r}. {guess}\n{advice}")
         return
