@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from corral.cli import files, launch, output, sessions
+from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json
 from corral.cli.orders import Settings, Trust
@@ -79,7 +80,7 @@ def run(
         if detach:
             leave_running(session, as_json=as_json)
         outcome = running.watch(session)
-    elif flags.continues and budget is not None and not words:
+    elif flags.continues and budget is not None and not words and not _has_piped_prompt(flags):
         session = flags.session(may_wait=False)  # Raising the budget is enough to set the agent going again.
         if detach:
             leave_running(session, as_json=as_json)
@@ -109,9 +110,18 @@ def _task(words: list[str]) -> str:
         if len(piped) > _MAX_STDIN_BYTES:
             raise Usage("A prompt from stdin may have at most 4 MiB.")
         parts.insert(0 if words[0] == "-" else 1, piped.decode("utf-8-sig", "replace").rstrip())
-    elif stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFREG):
+    elif _is_piped():
         # Reading it unasked would hang under a parent that keeps it open, and drain a `while read` loop.
         output.note("stdin is not read. To add it to the prompt, put `-` after the prompt.")
     if not (task := "\n\n".join(part for part in parts if part.strip())):
         raise Usage("The prompt is empty.")
     return task
+
+
+def _has_piped_prompt(flags: launch.Launch) -> bool:
+    """A session that its budget has paused needs none, so it never waits for stdin."""
+    return _is_piped() and sessions.find(connect(starts_work=True), flags.resume).status != "out_of_budget"
+
+
+def _is_piped() -> bool:
+    return stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFREG)
