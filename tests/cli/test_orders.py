@@ -39,6 +39,10 @@ def test_a_failed_order_goes_on_with_a_hint_and_with_the_users_own_edit_to_its_c
 def test_limits_have_their_exit_codes(cli):
     cli.write("slow.md", order(plan(Pause()), "limits: {time: 0.2s}"))
     assert cli.json("run", "-f", "slow.md", code=4)["status"] == "out_of_time"
+    steps = [bash(f"seq 2000; touch {number}") for number in range(3)]
+    cli.write("dear.md", order(plan(*steps), "limits: {usd: 0.01}\nverify: test -e 2"))
+    assert cli.json("run", "-f", "dear.md", code=4)["work_order"]["reason"] == "budget"
+    assert cli.json("run", "-c", "--budget", "1")["status"] == "verified"
     cli.write("unsure.md", order(plan(Call("ask_user", {"question": "Which?"})), "on_ask: wait"))
     assert cli.json("run", "-f", "unsure.md", code=3)["question"] == "Which?"
 

@@ -14,7 +14,8 @@ from tests.support.sites import API, OTHER, Site, egress_config
 def server(tmp_path_factory):
     home = tmp_path_factory.mktemp("corral")
     mcp = f"[mcp]\nfirst_list_seconds = 60\n[mcp.servers.port]\ncommand = {stdio_command(CURRENT)}\n"
-    with Corral(home, egress_config(home) + mcp) as running:
+    unpriced = '[models.unpriced]\nprovider = "scripted"\ncontext_window = 100000\n'
+    with Corral(home, egress_config(home) + mcp + unpriced) as running:
         yield running
 
 
@@ -229,3 +230,30 @@ def test_an_order_can_name_one_tool_of_an_mcp_server(server):
     order = Order(server, server.agent(**fields), objective="Work.", tools=["port__echo"])
     assert ending(order) == ("unverified", None) and not order.events("session.error")
     assert server.model.requests[-1].tools == ["port__echo"]
+
+
+def test_a_limit_in_dollars_needs_a_price(server):
+    fields = {"agent": server.agent("unpriced").id, "environment_id": server.environment().id}
+    refused = server.http.post("/v1/work_orders", json=fields | {"objective": "Work.", "limits": {"usd": 1}})
+    assert refused.status_code == 400 and "has no price" in refused.text
+
+
+def test_a_teams_work_is_checked_once_and_a_childs_approval_fails_the_order(server):
+    careful = TOOLSET | {"default_config": {"permission_policy": {"type": "always_ask"}}}
+    team = {
+        "type": "coordinator",
+        "agents": [server.agent(name="quick").id, server.agent(name="careful", tools=[careful]).id],
+    }
+    lead, task = server.agent(multiagent=team), plan(bash("sleep 0.3; touch made"))
+    quick, stuck = (
+        Order(
+            server,
+            lead,
+            objective=plan(Call("create_agent", {"agent": name, "message": task})),
+            verify=["test -e made"],
+            on_ask="fail",
+        )
+        for name in ("quick", "careful")
+    )
+    assert ending(quick) == ("verified", None) and len(quick.get()["receipt"]["attempts"]) == 1
+    assert ending(stuck) == ("failed", "asked")

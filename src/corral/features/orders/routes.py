@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 from corral.api.caller import Who, json_response
 from corral.api.queries import PeriodQuery, page_of
 from corral.api.routing import router
+from corral.domain.resources.agents import SessionAgent
 from corral.domain.resources.common import Id, Metadata, Page
 from corral.domain.resources.orders import Order, StoredOrder, WorkOrder
 from corral.domain.resources.session_params import AgentChoice, HandoffParams, SessionCreate
@@ -13,7 +14,7 @@ from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import Title
 from corral.features.orders import drafts, receipts
 from corral.features.orders.drafts import Draft, DraftParams
-from corral.operations import orders, sessions
+from corral.operations import budgets, orders, sessions
 from corral.store import Tx, append, records
 from corral.store import sessions as rows
 
@@ -53,12 +54,19 @@ class OrderQuery(PeriodQuery):
 async def create_work_order(who: Who, params: OrderCreate) -> Response:
     order = Order.model_construct(**{name: getattr(params, name) for name in Order.model_fields})
 
+    def agent(tx: Tx) -> SessionAgent:
+        if params.agent:
+            return sessions.chosen_agent(tx, who.core.models, params.agent)
+        return rows.get(tx, params.session_id or "").setup.agent
+
     def start(tx: Tx) -> WorkOrder:
         if (session_id := params.session_id) is None:
             new = SessionCreate.model_validate(params.for_session())
             session_id = sessions.create(tx, who.core.models, who.core.sealer, new, ()).id
         return receipts.summary(orders.progress(tx, orders.start(tx, session_id, order, dry_run=params.dry_run)))
 
+    if order.limits.usd:
+        await budgets.require_prices(who.core.models, (await who.read(agent)).models)
     return await who.commit(start)
 
 
