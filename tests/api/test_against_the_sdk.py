@@ -139,7 +139,9 @@ def test_the_sdks_routes_are_served_and_described(corral):
     call = re.compile(r'self\._(get|post|delete)\w*\(\s*(?:path_template\(\s*)?"(/v1/[^"?]+)')
     folder = Path(anthropic.__file__).parent / "resources" / "beta"
     sources = [
-        path for name in ("agents", "environments", "sessions", "vaults") for path in (folder / name).rglob("*.py")
+        path
+        for name in ("agents", "environments", "sessions", "skills", "vaults")
+        for path in (folder / name).rglob("*.py")
     ]
     sources.append(folder / "files.py")
     theirs = {(method, shape(path)) for source in sources for method, path in call.findall(source.read_text())}
