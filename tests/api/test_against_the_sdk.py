@@ -143,7 +143,7 @@ def test_the_sdks_routes_are_served_and_described(corral):
         for name in ("agents", "environments", "sessions", "skills", "vaults")
         for path in (folder / name).rglob("*.py")
     ]
-    sources.append(folder / "files.py")
+    sources += [folder / "files.py", folder / "dreams.py"]
     theirs = {(method, shape(path)) for source in sources for method, path in call.findall(source.read_text())}
     ours = {
         (m, shape(path)) for path, methods in corral.http.get("/openapi.json").json()["paths"].items() for m in methods
