@@ -92,6 +92,7 @@ def test_an_earlier_form_in_the_document_is_replaced_where_it_stands():
     old += "## Decisions\n\n- One.\n\n## End\n"
     new = documents.updated(old, ["Use Redis for the jobs.", "Be kind.", "Two."], [])
     assert new == old.replace("* Use MySQL", "* Use Redis").replace("- One.\n", "- One.\n- Two.\n")
+    assert documents.updated("-\xa0Use\xa0tabs\xa0for Go.\n", ["Use spaces for Go."], []) == "-\xa0Use spaces for Go.\n"
 
 
 LINES = st.lists(

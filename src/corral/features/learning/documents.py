@@ -10,7 +10,7 @@ from corral.features.learning.phrasing import Phrase
 HEADING = "Decisions"
 
 _BOM = "\ufeff"
-_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t]+")
+_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t\xa0]+")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.*?)[ \t#]*$")
 _FENCE = re.compile(r"[ \t]*(```|~~~)")
 _LONGEST_LINE = 400
@@ -77,7 +77,7 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
         ends = not after.strip() or _ITEM.match(after) or after.startswith("#")
         text = line[marker.end() :] if marker else line
         if starts and ends and len(text) < _LONGEST_LINE and not text.startswith(("#", "|", ">", "<", " ", "\t")):
-            yield place, text
+            yield place, " ".join(text.split())
 
 
 def _with(lines: list[str], added: list[str], ending: str) -> list[str]:

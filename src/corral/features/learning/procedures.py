@@ -23,8 +23,8 @@ _NEXT_STEP = re.compile(
 )
 _RULE = re.compile(r"\b(?:always|never|whenever|every time|each time|make sure|remember to|be sure)\b", re.IGNORECASE)
 _OF_ANY_TASK = wording.words("""
-    add change check code create error explain file find fix function help issue look module new number problem project
-    read repo repository run see session show step task tell test update work write
+    add change check code create error explain file find fix function go help issue look module new number problem
+    project read repo repository run see session show step task tell test update work write
 """)
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from corral.context.units import content_of, text_of
 from corral.domain.errors import Invalid
-from corral.domain.events.calls import Result, Use
+from corral.domain.events.calls import ContextToolUse, Result, Use
 from corral.domain.events.inputs import UserMessage
 from corral.domain.wire import Wire
 from corral.features.learning import commands, wording
@@ -62,15 +62,15 @@ def gather(past: Past) -> Material:
     for _, event in islice(past.events(types_of(UserMessage, Use, Result)), MOST_EVENTS):
         if isinstance(event, UserMessage):
             material.task = material.task or text_of(content_of(event.content)).strip()
-        elif isinstance(event, Use):
+        elif isinstance(event, Use) and not isinstance(event, ContextToolUse):
             calls[event.id] = event
-        elif isinstance(event, Result) and (call := calls.pop(event.refers_to, None)) and not commands.looks(call):
+        elif isinstance(event, Result) and (call := calls.pop(event.refers_to, None)):
             what = commands.described(call)
             if not event.is_error:
                 material.worked.pop(what, None)
                 material.worked[what] = call
                 material.failed.pop(what, None)
-            elif what not in material.worked and commands.script_of(call):
+            elif what not in material.worked and commands.script_of(call) and not commands.looks(call):
                 material.failed[what] = " ".join(text_of(content_of(event.content))[-200:].split())
     if not (material.task or material.worked):
         raise Invalid(f"Session {past.session.id} has no messages or calls to make a skill of.")
@@ -90,11 +90,14 @@ async def draft(material: Material, params: SkillDraftParams, drafter: Drafter) 
 
 
 def _body(material: Material, gist: str) -> str:
-    calls = list(material.worked.values())
+    # Looking around is noise, unless it is all that the session did, as in a diagnosis.
+    calls = [call for call in material.worked.values() if not commands.looks(call)] or list(material.worked.values())
     steps = [_step(number, call) for number, call in enumerate(calls[:MOST_STEPS], 1)]
     if len(calls) > MOST_STEPS:
         steps.append(f"The session took {len(calls) - MOST_STEPS} more steps, which are left out.")
-    failures = [f"{_fenced(command)}\n\nIt said: {said}" for command, said in list(material.failed.items())[-5:]]
+    failures = [
+        f"{_fenced(command)}\n\nIt said: {said}" for command, said in islice(material.failed.items(), MOST_STEPS)
+    ]
     sections = {
         "The task": textwrap.indent(material.task[:4000], "> ", lambda _: True),
         "Steps": "\n".join(steps),

@@ -14,7 +14,7 @@ _FILLERS = frozenset(
     terms_of("""
     a about above actually after afterwards again all already also always am an and another any anything are as at
     be because been before being below between both but by can cannot could d did do does doing don done down during
-    each either else etc ever every everything finally first for from get go going got had has have he her here him his
+    each either else etc ever every everything finally first for from get got had has have he her here him his
     how i if in instead into is it its just last let like ll m make may me might more most much must my need never next
     no nor not nothing now of off ok okay on once one only onto or other our out over own please put rather re really
     right s same second shall she should so some something still such sure t take than thank that the their them then
