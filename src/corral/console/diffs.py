@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 MOST_LINES = 1500
@@ -19,7 +20,8 @@ class Line(NamedTuple):
 
 
 def of_patch(patch: str) -> list[Line]:
-    return list(_numbered(patch.removesuffix("\n").split("\n")))
+    """It may start with the two lines that name the file."""
+    return list(_numbered(dropwhile(lambda line: not _HUNK.match(line), patch.removesuffix("\n").split("\n"))))
 
 
 def between(old: str, new: str) -> list[Line]:

@@ -27,8 +27,8 @@ class Field:
     example: str = ""
     default: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
-    options_from: str = ""
-    """A list of the API's, whose items are the options."""
+    among: Sequence[str] = ()
+    """Kinds of resource whose items are options too."""
     required: bool = False
     fixed: bool = False
     """It cannot be changed later."""
@@ -67,7 +67,9 @@ class Field:
                 return int(text)
             case "dollars":
                 return money(self.label, text)
-        return text if self.kind == "text" else text.strip()
+            case "text":
+                return text.replace("\n", "\r\n") if "\r\n" in (at_path(item, self.path) or "") else text
+        return text.strip()
 
     def _text(self, value: Any) -> str:
         if value is None or value is False or value in ([], {}):
@@ -104,6 +106,12 @@ def parsed(label: str, text: str) -> Any:
         return json.parse(text)
     except Invalid as error:
         raise Invalid(f"{label}: {error.message}") from None
+
+
+def precondition(text: str) -> JsonObject:
+    if not isinstance(fields := parsed("precondition", text or "{}"), dict):
+        raise Invalid("precondition: must be a JSON object")
+    return fields
 
 
 def money(label: str, dollars: str) -> JsonObject:

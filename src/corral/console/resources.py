@@ -1,10 +1,11 @@
 """The pages that most resources have: a list, one item, and forms to make, change, archive and delete it.
 
-A resource's pages are at its path in the API, and its template has the two macros `row` and `details`.
+A resource's pages are at its path in the API. Its template has the macros `row` and `details`, and may have `actions`.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Literal
 
 from starlette.responses import Response
@@ -23,24 +24,37 @@ async def _nothing_more(visit: Visit, item: JsonObject) -> JsonObject:
     return {}
 
 
+async def names(visit: Visit, *kinds: str) -> dict[str, str]:
+    """By id, what is not archived of each kind that this server has."""
+    paths = [f"/v1/{kind}" for kind in kinds if visit.api.serves(f"/v1/{kind}")]
+    return {each["id"]: each.get("name") or each["display_name"] for path in paths for each in await visit.api.all(path)}
+
+
 @dataclass(frozen=True)
 class Resource:
     path: str
     noun: str
     _: KW_ONLY
     template: str
+    symbol: str
     title: str
     purpose: str
     headings: Sequence[str] = ()
     fields: Sequence[Field] = ()
     verbs: Sequence[Verb] = ("list", "show", "create", "edit", "archive", "delete")
-    name_key: str = "name"
+    actions: Mapping[str, str] = field(default_factory=dict)
+    """Further routes under an item, which take no body, with what to say once each is done."""
+    name_of: Callable[[JsonObject], str] = lambda item: item.get("name") or item.get("display_name") or item["id"]
+    refers_to: Sequence[str] = ()
+    """The kinds whose names its pages show in place of ids."""
     more: Callable[[Visit, JsonObject], Awaitable[JsonObject]] = _nothing_more
     """What else an item's page shows."""
     complete: Callable[[JsonObject], JsonObject] = dict
     """Adds to a request what no field holds."""
+    precondition: Callable[[JsonObject], JsonObject] = lambda item: {}
+    """Makes an update fail if someone else has changed the item since its form was opened."""
     secret_key: str = ""
-    """The field of a new item that is shown only once."""
+    """The field of an answer that is shown only once."""
 
     def pages(self) -> Pages:
         pages = Pages(self.path)
@@ -55,31 +69,32 @@ class Resource:
         for verb in (verb for verb in routes if verb in self.verbs):
             for add, handler in routes[verb]:
                 add(handler)
+        for action in self.actions:
+            pages.post(f"/{{item_id}}/{action}")(partial(self._act, action))
         return pages
-
-    def name_of(self, item: JsonObject) -> str:
-        return str(item.get(self.name_key) or item["id"])
 
     async def _list(self, visit: Visit) -> Response:
         query = {"limit": PAGE, "page": visit.query("page"), "include_archived": visit.query("archived")}
-        return await visit.page(
-            "resources/list.html", resource=self, found=await visit.api.get(f"/v1{self.path}", **query)
-        )
+        found, known = await visit.api.get(f"/v1{self.path}", **query), await names(visit, *self.refers_to)
+        return await visit.page("resources/list.html", resource=self, found=found, names=known)
 
-    async def _show(self, visit: Visit, item_id: str) -> Response:
-        item = await visit.api.get(f"/v1{self.path}/{item_id}")
-        return await visit.page("resources/show.html", resource=self, item=item, more=await self.more(visit, item))
+    async def _show(self, visit: Visit, item_id: str, **parents: str) -> Response:
+        path = f"{self.path.format(**parents)}/{item_id}"
+        item = await visit.api.get(f"/v1{path}")
+        more = await self.more(visit, item) | {"names": await names(visit, *self.refers_to)}
+        return await visit.page(
+            "resources/show.html", resource=self, item=item, more=more, path=path, way_back=self._place(None, parents)
+        )
 
     async def _form(self, visit: Visit, item_id: str | None = None, **parents: str) -> Response:
         path = self.path.format(**parents)
         item = await visit.api.get(f"/v1{path}/{item_id}") if item_id else None
-        options = {each.path: await _options(visit, each) for each in self.fields}
         return await visit.page(
             "resources/form.html",
             resource=self,
             item=item,
-            options=options,
-            values=forms.shown(self.fields, item),
+            options={each.path: {**each.options, **await names(visit, *each.among)} for each in self.fields},
+            values={**forms.shown(self.fields, item), **({} if item else visit.request.query_params)},
             action=f"{path}/{item_id}" if item_id else path,
             way_back=self._place(item_id, parents),
         )
@@ -94,10 +109,13 @@ class Resource:
         path, place = f"/v1{self.path.format(**parents)}/{item_id}", visit.url(self._place(item_id, parents))
         if not (changes := forms.to_update(self.fields, visit.values(), await visit.api.get(path))):
             return visit.go(place, "Nothing was changed.")
-        # Of two people who edit one version, the second is told so.
-        version = {"version": visit.text("version")} if visit.text("version") else {}
-        await visit.api.post(path, self.complete(changes) | version)
+        await visit.api.post(path, self.complete(changes) | forms.precondition(visit.text("precondition")))
         return visit.go(place, "Saved.")
+
+    async def _act(self, action: str, visit: Visit, item_id: str) -> Response:
+        answer = await visit.api.post(f"/v1{self.path}/{item_id}/{action}")
+        notice = answer["error"]["message"] if answer.get("error") else self.actions[action]
+        return visit.go(visit.url(self._place(item_id, {})), notice, secret=answer.get(self.secret_key, ""))
 
     async def _archive(self, visit: Visit, item_id: str, **parents: str) -> Response:
         await visit.api.post(f"/v1{self.path.format(**parents)}/{item_id}/archive")
@@ -108,15 +126,8 @@ class Resource:
         return visit.go(visit.url(self._place(None, parents)), f"The {self.noun} is deleted.")
 
     def _place(self, item_id: str | None, parents: dict[str, str]) -> str:
-        """The page that shows it. One that has no list of its own is on its parent's page."""
+        """The page that shows it. One that has no list of its own is listed on its parent's page."""
         path = self.path.format(**parents)
-        if "list" not in self.verbs:
-            return path.rpartition("/")[0]
-        return f"{path}/{item_id}" if item_id and "show" in self.verbs else path
-
-
-async def _options(visit: Visit, field: Field) -> dict[str, str]:
-    listed = (
-        await visit.api.all(field.options_from) if field.options_from and visit.api.serves(field.options_from) else []
-    )
-    return {**field.options, **{each["id"]: each.get("name") or each["display_name"] for each in listed}}
+        if item_id and "show" in self.verbs:
+            return f"{path}/{item_id}"
+        return path if "list" in self.verbs else path.rpartition("/")[0]

@@ -63,7 +63,6 @@ class Step:
     items: list[Call | Happening] = field(default_factory=list)
     end: JsonObject | None = None
     """Of its model request."""
-    changed_files: int = 0
 
     @property
     def by_user(self) -> bool:
@@ -112,7 +111,5 @@ def _add(step: Step, event: JsonObject, calls: dict[str, Call]) -> None:
         call.started_at = event["processed_at"]
     elif kind == "span.model_request_end":
         step.end = event if event["model_request_start_id"] == step.opener["id"] else step.end
-    elif kind == "corral.checkpoint" and not event["error"]:
-        step.changed_files += event["changes"] if event["covers"] else 0
     else:
         step.items.append(Happening(event))

@@ -45,6 +45,10 @@ class Visit:
     def section(self) -> str:
         return str(self.request.scope["path"]).removeprefix(f"{ROOT}/").partition("/")[0]
 
+    @property
+    def default_model(self) -> str | None:
+        return self.me.get("default_model")
+
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
 

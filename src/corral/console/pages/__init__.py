@@ -1,7 +1,8 @@
 """The pages that need a sign-in. Where two routes match, the earlier wins."""
 
-from corral.console.pages import agents, context, environments, files, sessions, sign_in, timeline, vaults
+from corral.console.pages import agents, context, dreams, environments, files, memory, orders, schedules, sessions, sign_in, skills, timeline, vaults, webhooks
 
-_MODULES = (sign_in, sessions, timeline, context, files, agents, environments, vaults)
+_OF_SESSIONS = (sessions, timeline, context, files)
+_OF_RESOURCES = (agents, environments, vaults, memory, skills, schedules, webhooks, orders, dreams)
 
-ALL = [route for module in _MODULES for route in module.pages]
+ALL = [route for module in (sign_in, *_OF_SESSIONS, *_OF_RESOURCES) for route in module.pages]

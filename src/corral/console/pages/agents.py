@@ -91,11 +91,14 @@ AGENTS = Resource(
     "/agents",
     "agent",
     template="agents",
+    symbol="agents",
     title="Agents",
     purpose="An agent is a model, a system prompt and tools. Every change to it is a new version.",
     headings=("Model", "Version", "Updated"),
     verbs=("list", "show", "create", "edit", "archive"),
     more=_versions,
+    refers_to=("agents", "skills"),
+    precondition=lambda agent: {"version": agent["version"]},
     fields=(
         Field("name", "Name", required=True, example="coder"),
         Field(

@@ -16,6 +16,7 @@ ENVIRONMENTS = Resource(
     "/environments",
     "environment",
     template="environments",
+    symbol="environments",
     title="Environments",
     purpose="An environment says what a session's sandbox holds, and what it may reach.",
     headings=("Network", "Packages", "Updated"),

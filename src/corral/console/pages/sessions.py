@@ -5,6 +5,7 @@ import asyncio
 from starlette.responses import RedirectResponse, Response
 
 from corral.console.fields import money
+from corral.console.resources import names
 from corral.console.visit import Pages, Visit
 from corral.domain.json import JsonObject
 
@@ -85,12 +86,8 @@ async def start_session(visit: Visit) -> Response:
 @pages.get("/sessions/{session_id}/details")
 async def details(visit: Visit, session_id: str) -> Response:
     session, family = await session_of(visit, session_id), await family_of(visit, session_id)
-    names = {
-        each["id"]: each.get("name") or each.get("display_name")
-        for kind in ("environments", "vaults")
-        for each in await visit.api.all(f"/v1/{kind}", include_archived=True)
-    }
-    return await visit.page("sessions/details.html", session=session, family=family, names=names)
+    known = await names(visit, "environments", "vaults", "deployments", "memory_stores")
+    return await visit.page("sessions/details.html", session=session, family=family, names=known)
 
 
 @pages.post("/sessions/{session_id}/title")

@@ -55,7 +55,7 @@ for (const part of document.querySelectorAll("[data-load]")) {
 async function poll() {
   // A failure leaves the page as it is, until the next try.
   if (!document.hidden) await load(location.href).then(replaceLiveParts, () => {});
-  setTimeout(poll, POLL_MS);
+  if (document.querySelector("[data-poll]")) setTimeout(poll, POLL_MS);
 }
 if (document.querySelector("[data-poll]")) setTimeout(poll, POLL_MS);
 
