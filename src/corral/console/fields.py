@@ -81,6 +81,8 @@ class Field:
                 return "\n".join(value)
             case "pairs":
                 return "\n".join(f"{key}={each}" for key, each in value.items())
+            case "line":
+                return re.sub(r"[\r\n]+", " ", value)
             case "dollars":
                 return f"{Decimal(value['amount']) / 100:.2f}"
         return pretty(value).replace("\r\n", "\n")

@@ -27,7 +27,9 @@ async def _nothing_more(visit: Visit, item: JsonObject) -> JsonObject:
 async def names(visit: Visit, *kinds: str) -> dict[str, str]:
     """By id, what is not archived of each kind that this server has."""
     paths = [f"/v1/{kind}" for kind in kinds if visit.api.serves(f"/v1/{kind}")]
-    return {each["id"]: each.get("name") or each["display_name"] for path in paths for each in await visit.api.all(path)}
+    return {
+        each["id"]: each.get("name") or each["display_name"] for path in paths for each in await visit.api.all(path)
+    }
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ class Call:
 
     @property
     def seconds(self) -> float | None:
-        return until(self.started_at, self.result["processed_at"]) if self.result else None
+        ended_at = self.result and self.result["processed_at"]
+        return until(self.started_at, ended_at) if ended_at else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,27 +90,32 @@ def tell(page: JsonObject) -> list[Step]:
         steps.append(step := Step(found["number"], found["undone"], opener, opener["id"]))
         for event in found["events"]:
             _add(step, event, calls)
-    for event in page["queued"]:  # An answer counts from the moment that it is given.
-        if event["type"] == "user.tool_confirmation" and (call := calls.get(event["tool_use_id"])):
-            call.confirmation = event
+    for event in (*page["answers"], *page["queued"]):  # An answer counts from the moment that it is given.
+        _answers(event, calls)
     return steps
 
 
 def _add(step: Step, event: JsonObject, calls: dict[str, Call]) -> None:
     kind: str = event["type"]
-    call = next((calls[event[name]] for name in _CALL_IDS if event.get(name) in calls), None)
     if kind.endswith(("tool_use", "tool_result", "agent.message")):
         step.last_event_id = event["id"]
     if kind.endswith("tool_use"):
         calls[event["id"]] = Call(event, event["processed_at"])
         step.items.append(calls[event["id"]])
-    elif call and kind.endswith("tool_result"):
-        call.result = event
-    elif call and kind == "user.tool_confirmation":
-        call.confirmation, call.started_at = event, event["processed_at"]
-    elif call and kind == "corral.call_bound":
-        call.started_at = event["processed_at"]
     elif kind == "span.model_request_end":
         step.end = event if event["model_request_start_id"] == step.opener["id"] else step.end
-    else:
+    elif not _answers(event, calls):
         step.items.append(Happening(event))
+
+
+def _answers(event: JsonObject, calls: dict[str, Call]) -> bool:
+    """Gives the event to its call, if it is about one of these."""
+    if not (call := next((calls[event[name]] for name in _CALL_IDS if event.get(name) in calls), None)):
+        return False
+    if event["type"].endswith("tool_result"):
+        call.result = event
+        return True
+    if event["type"] == "user.tool_confirmation":
+        call.confirmation = event
+    call.started_at = max(call.started_at, event["processed_at"] or "")  # Waiting for a person is not the call's time.
+    return True

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
 from corral.domain import json
-from corral.store.tables import events, sessions
+from corral.store.tables import events, sessions, threads
 
 State = Literal["waiting", "running", "failed", "done"]
 
@@ -15,11 +15,15 @@ _AFTER_A_QUESTION = 200
 
 
 def in_state(state: State) -> ColumnElement[bool]:
-    if state == "running":
-        return sessions.c.status.in_(("running", "rescheduling"))
+    idle, running = sessions.c.status == "idle", sessions.c.status.in_(("running", "rescheduling"))
     waits = or_(_stopped_by("requires_action", "budget_reached"), _has_asked())
     failed = _stopped_by("retries_exhausted", "refusal")
-    return and_(sessions.c.status == "idle", {"waiting": waits, "failed": failed, "done": ~or_(waits, failed)}[state])
+    return {
+        "waiting": or_(and_(idle, waits), and_(running, _has_a_waiting_child())),
+        "running": running,
+        "failed": and_(idle, failed),
+        "done": and_(idle, ~or_(waits, failed)),
+    }[state]
 
 
 def mentions(text: str) -> ColumnElement[bool]:
@@ -47,3 +51,13 @@ def _has_asked() -> ColumnElement[bool]:
         .limit(1)
     )
     return and_(sessions.c.setup.contains('"ask_user"'), func.coalesce(latest.scalar_subquery(), "") == _QUESTION)
+
+
+def _has_a_waiting_child() -> ColumnElement[bool]:
+    return exists().where(
+        threads.c.workspace_id == sessions.c.workspace_id,
+        threads.c.session_id == sessions.c.id,
+        threads.c.parent_id.is_not(None),
+        threads.c.standing.contains('"status":"idle"'),
+        threads.c.standing.contains('"stop_reason":{"type":"requires_action"'),
+    )

@@ -1,6 +1,21 @@
 """The pages that need a sign-in. Where two routes match, the earlier wins."""
 
-from corral.console.pages import agents, context, dreams, environments, files, memory, orders, schedules, sessions, sign_in, skills, timeline, vaults, webhooks
+from corral.console.pages import (
+    agents,
+    context,
+    dreams,
+    environments,
+    files,
+    memory,
+    orders,
+    schedules,
+    sessions,
+    sign_in,
+    skills,
+    timeline,
+    vaults,
+    webhooks,
+)
 
 _OF_SESSIONS = (sessions, timeline, context, files)
 _OF_RESOURCES = (agents, environments, vaults, memory, skills, schedules, webhooks, orders, dreams)

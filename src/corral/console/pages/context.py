@@ -20,7 +20,7 @@ KINDS = {
     "messages": ("message", "system", "pin"),
     "summaries": (),
     "replies": ("thinking", "reply", "call"),
-    "results": ("result",),
+    "results": ("result", "late_result"),
 }
 """The chart's kinds, with the kinds of part that each stands for. All others are summaries and notes."""
 _KIND_OF = {part: kind for kind, parts in KINDS.items() for part in parts}
@@ -31,7 +31,8 @@ pages = Pages("/sessions/{session_id}")
 async def chosen_step(visit: Visit, session_id: str) -> tuple[story.Step | None, int]:
     """The step that the page's address names, if any, and how many there are."""
     number = visit.number("step")
-    page = await visit.api.get(f"/v1/sessions/{session_id}/steps", first=number or None, limit=1)
+    wanted = {"thread_id": visit.query("thread"), "first": number or None}
+    page = await visit.api.get(f"/v1/sessions/{session_id}/steps", limit=1, **wanted)
     if not number:
         return None, page["total"]
     if not (steps := story.tell(page)):
@@ -45,7 +46,7 @@ async def inspect(visit: Visit, session_id: str) -> Response:
     session, family, view, pins, exclusions = await asyncio.gather(
         session_of(visit, session_id),
         family_of(visit, session_id),
-        visit.api.get(f"{path}/context", at=step and step.opener["id"]),
+        visit.api.get(f"{path}/context", at=step and step.opener["id"], thread_id=visit.query("thread")),
         visit.api.get(f"{path}/pins"),
         visit.api.get(f"{path}/exclusions"),
     )
@@ -61,7 +62,7 @@ async def inspect(visit: Visit, session_id: str) -> Response:
         total=total,
         view=view,
         sizes=sizes,
-        goal=None if step else await visit.api.get(f"{path}/state"),
+        goal=None if step else await visit.api.get(f"{path}/state", thread_id=visit.query("thread")),
         pins=pins["data"],
         exclusions=exclusions["data"],
     )
@@ -70,7 +71,7 @@ async def inspect(visit: Visit, session_id: str) -> Response:
 @pages.get("/chart")
 async def draw(visit: Visit, session_id: str) -> Response:
     """Apart from its page, because the first drawing of a long session reads its whole log."""
-    stretch = {"first": visit.number("first"), "last": visit.number("last")}
+    stretch = {"thread_id": visit.query("thread"), "first": visit.number("first"), "last": visit.number("last")}
     history = await visit.api.get(f"/v1/sessions/{session_id}/context/history", limit=MOST_BARS, **stretch)
     points = history["data"]
     drawing = chart.stacked([point["tokens"] for point in points], points[-1]["budget"] if points else 0)

@@ -11,7 +11,13 @@ from corral.domain.json import JsonObject
 _SCOPES = {"memory_store": "Those that used this store", "workspace": "All in the workspace"}
 _STORE = Field("memory_store_id", "Memory store", "choice", among=("memory_stores",), required=True)
 _MANNER = (
-    Field("scope", "Sessions to learn from", "choice", options=_SCOPES, hint="Of these, the ones that have changed since the last dream."),
+    Field(
+        "scope",
+        "Sessions to learn from",
+        "choice",
+        options=_SCOPES,
+        hint="Of these, the ones that have changed since the last dream.",
+    ),
     Field("instructions", "Instructions", "text"),
     Field("model", "Model", advanced=True, hint="By default, the `dreamer` role's."),
 )
@@ -19,7 +25,9 @@ _MANNER = (
 
 def _as_inputs(body: JsonObject) -> JsonObject:
     store, scope = body.pop("memory_store_id", None), body.pop("scope", None)
-    return body | {"inputs": [{"type": "memory_store", "memory_store_id": store}, {"type": "new_sessions", "scope": scope}]}
+    return body | {
+        "inputs": [{"type": "memory_store", "memory_store_id": store}, {"type": "new_sessions", "scope": scope}]
+    }
 
 
 async def _changes(visit: Visit, dream: JsonObject) -> JsonObject:

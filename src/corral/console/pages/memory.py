@@ -25,11 +25,19 @@ async def _contents(visit: Visit, store: JsonObject) -> JsonObject:
 
 
 async def _history(visit: Visit, memory: JsonObject) -> JsonObject:
-    path, only = f"/v1/memory_stores/{memory['memory_store_id']}/memory_versions", {"memory_id": memory["id"], "view": "full"}
+    path, only = (
+        f"/v1/memory_stores/{memory['memory_store_id']}/memory_versions",
+        {"memory_id": memory["id"], "view": "full"},
+    )
     found = await visit.api.get(path, **only, limit=VERSIONS_ON_A_PAGE, page=visit.query("page"))
-    before = (await visit.api.get(path, **only, limit=1, page=found["next_page"]))["data"] if found["next_page"] else [{}]
+    before = (
+        (await visit.api.get(path, **only, limit=1, page=found["next_page"]))["data"] if found["next_page"] else [{}]
+    )
     pairs = pairwise([*found["data"], *before])
-    return {"found": found, "history": [(new, diffs.between(old.get("content") or "", new["content"] or "")) for new, old in pairs]}
+    return {
+        "found": found,
+        "history": [(new, diffs.between(old.get("content") or "", new["content"] or "")) for new, old in pairs],
+    }
 
 
 def _unchanged(memory: JsonObject) -> JsonObject:
@@ -41,7 +49,9 @@ async def restore(visit: Visit, store_id: str, version_id: str) -> Response:
     """A deletion has no content, so undoing one restores the version before it."""
     path = f"/v1/memory_stores/{store_id}"
     version = await visit.api.get(f"{path}/memory_versions/{version_id}")
-    latest = (await visit.api.get(f"{path}/memory_versions", memory_id=version["memory_id"], view="full", limit=2))["data"]
+    latest = (await visit.api.get(f"{path}/memory_versions", memory_id=version["memory_id"], view="full", limit=2))[
+        "data"
+    ]
     version = latest[-1] if version["operation"] == "deleted" else version
     if version["content"] is None:
         raise Invalid("That version was redacted, so there is nothing to restore.")
@@ -83,10 +93,13 @@ MEMORIES = Resource(
     title="Memory store",
     purpose="Agents see it as a file in the store's folder.",
     verbs=("show", "create", "edit", "delete"),
-    name_of=lambda memory: memory["path"],
+    name_of=lambda memory: memory["path"].removeprefix("/"),
     more=_history,
     precondition=_unchanged,
-    fields=(Field("path", "Path", required=True, example="/lessons/testing.md"), Field("content", "Content", "text", required=True)),
+    fields=(
+        Field("path", "Path", required=True, example="/lessons/testing.md"),
+        Field("content", "Content", "text", required=True),
+    ),
 )
 
 pages = [*STORES.pages(), *MEMORIES.pages(), *versions]

@@ -7,7 +7,7 @@ from corral.domain.json import JsonObject
 
 
 def _name(order: JsonObject) -> str:
-    return title_from(order.get("objective", "").strip().partition("\n")[0]) or ""
+    return title_from(order.get("objective", "").strip().partition("\n")[0].replace("`", "")) or ""
 
 
 def _titled_and_in_dollars(body: JsonObject) -> JsonObject:
@@ -31,7 +31,13 @@ ORDERS = Resource(
         Field("objective", "Objective", "text", required=True),
         Field("agent", "Agent", "choice", among=("agents",), required=True),
         Field("environment_id", "Environment", "choice", among=("environments",), required=True),
-        Field("verify", "Checks", "lines", example="pytest", hint="One command on each line. The order is verified when all succeed."),
+        Field(
+            "verify",
+            "Checks",
+            "lines",
+            example="pytest",
+            hint="One command on each line. The order is verified when all succeed.",
+        ),
         Field("limits.usd", "Budget, in US dollars", "dollars"),
         Field("setup", "Setup commands", "lines", advanced=True),
         Field("protect", "Files that are restored before the checks", "lines", advanced=True, example="tests/**"),

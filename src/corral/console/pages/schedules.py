@@ -9,7 +9,12 @@ from corral.console.resources import Resource
 from corral.console.visit import Visit
 from corral.domain.json import JsonObject
 
-CRON = Field("schedule.expression", "When, as a cron expression", example="0 9 * * 1-5", hint="Minute, hour, day of the month, month and day of the week.")
+CRON = Field(
+    "schedule.expression",
+    "When, as a cron expression",
+    example="0 9 * * 1-5",
+    hint="Minute, hour, day of the month, month and day of the week.",
+)
 ZONE = Field("schedule.timezone", "Time zone", example="UTC", hint="Such as `Europe/Berlin`.")
 
 _OVERLAPS = {"": "The default: skip for an order, or else start", "allow": "Start another", "skip": "Skip this one"}
@@ -31,7 +36,9 @@ class Task(Field):
 
 def timed(body: JsonObject) -> JsonObject:
     if schedule := body.get("schedule"):
-        return body | {"schedule": {"type": "cron", "timezone": "UTC", **schedule} if "expression" in schedule else None}
+        return body | {
+            "schedule": {"type": "cron", "timezone": "UTC", **schedule} if "expression" in schedule else None
+        }
     return body
 
 
@@ -42,7 +49,9 @@ def _typed(body: JsonObject) -> JsonObject:
 
 async def _runs(visit: Visit, schedule: JsonObject) -> JsonObject:
     found = await visit.api.get("/v1/deployment_runs", deployment_id=schedule["id"], page=visit.query("page"))
-    sessions = await visit.api.get("/v1/sessions", deployment_id=schedule["id"], include="corral", include_archived=True, limit=100)
+    sessions = await visit.api.get(
+        "/v1/sessions", deployment_id=schedule["id"], include="corral", include_archived=True, limit=100
+    )
     return {"found": found, "sessions": {session["id"]: session for session in sessions["data"]}}
 
 
@@ -71,7 +80,13 @@ SCHEDULES = Resource(
         Field("vault_ids", "Vaults", "choices", among=("vaults",), advanced=True),
         Field("overlap", "If the last run is still going", "choice", options=_OVERLAPS, advanced=True),
         Field("model", "Model, in place of the agent's", advanced=True),
-        Field("order", "Work order, in place of the task", "json", advanced=True, example='{"objective": "…", "verify": ["…"]}'),
+        Field(
+            "order",
+            "Work order, in place of the task",
+            "json",
+            advanced=True,
+            example='{"objective": "…", "verify": ["…"]}',
+        ),
         METADATA,
     ),
 )

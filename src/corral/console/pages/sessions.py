@@ -78,7 +78,7 @@ async def start_session(visit: Visit) -> Response:
         "vault_ids": visit.texts("vaults"),
         "resources": [{"type": "memory_store", "memory_store_id": each} for each in visit.texts("memory_stores")],
         "budget": _budget(visit),
-        "initial_events": [message(task)] if task.strip() else [],
+        "initial_events": [_opening(task, visit.text("rubric"))] if task.strip() else [],
     }
     return visit.go(visit.url(f"/sessions/{(await visit.api.post('/v1/sessions', body))['id']}"))
 
@@ -112,6 +112,11 @@ async def archive(visit: Visit, session_id: str) -> Response:
 async def delete(visit: Visit, session_id: str) -> Response:
     await visit.api.delete(f"/v1/sessions/{session_id}")
     return visit.go(visit.url("/sessions"), "The session is deleted.")
+
+
+def _opening(task: str, rubric: str) -> JsonObject:
+    outcome = {"type": "user.define_outcome", "description": task, "rubric": {"type": "text", "content": rubric}}
+    return outcome if rubric.strip() else message(task)
 
 
 def _budget(visit: Visit) -> JsonObject | None:

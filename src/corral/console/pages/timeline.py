@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from corral.console import story
@@ -28,6 +28,8 @@ async def timeline(visit: Visit, session_id: str) -> Response:
     values, family = await asyncio.gather(_steps(visit, session_id, **window), family_of(visit, session_id))
     if step is not None and step > values["page"]["total"]:
         raise Invalid(f"This session has no step {step}. Its last is {values['page']['total']}.")
+    if not values["in_child"] and values["page"]["thread_id"] != values["threads"][0]["id"]:
+        return RedirectResponse(visit.url(thread=values["page"]["thread_id"]), 303)
     draft = visit.query("draft") and await visit.api.get(f"/v1/sessions/{session_id}/events/{visit.query('draft')}")
     return await visit.page("sessions/timeline.html", **values, family=family, draft=draft)
 

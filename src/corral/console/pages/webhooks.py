@@ -9,7 +9,9 @@ from corral.domain.json import JsonObject
 
 
 async def _deliveries(visit: Visit, endpoint: JsonObject) -> JsonObject:
-    return {"found": await visit.api.get(f"/v1/webhook_endpoints/{endpoint['id']}/deliveries", page=visit.query("page"))}
+    return {
+        "found": await visit.api.get(f"/v1/webhook_endpoints/{endpoint['id']}/deliveries", page=visit.query("page"))
+    }
 
 
 WEBHOOKS = Resource(
@@ -27,7 +29,14 @@ WEBHOOKS = Resource(
     secret_key="secret",
     fields=(
         Field("url", "URL", required=True, example="https://example.com/hooks/corral"),
-        Field("events", "Events", "lines", required=True, default="session.status_idled", hint="One on each line: a name such as `session.requires_action`, a family such as `session.*`, or `*`."),
+        Field(
+            "events",
+            "Events",
+            "lines",
+            required=True,
+            default="session.status_idled",
+            hint="One on each line: a name such as `session.requires_action`, a family such as `session.*`, or `*`.",
+        ),
         Field("description", "Description"),
         METADATA,
     ),

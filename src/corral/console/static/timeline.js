@@ -3,7 +3,7 @@
 import { load, localise, remember, replace, replaceLiveParts, toast } from "./page.js";
 import { follow } from "./stream.js";
 
-const PAUSE_MS = 150;
+const PAUSE_MS = 250;
 const MOST_STEPS = 400;
 
 const [timeline, steps, earlier, later, preview, offline] = ["timeline", "steps", "earlier", "later", "preview", "offline"].map(

@@ -28,7 +28,7 @@ Mark = Literal["masked", "compacted", "cleared", "edited", "rewound", "failed"]
 
 KINDS: tuple[Kind, ...] = ("instructions", "tools", "messages", "summaries", "replies", "results")
 
-_FROM_THE_USER = ("message", "system", "pin")
+_NOTES: dict[str, Kind] = {"message": "messages", "system": "messages", "pin": "messages", "late_result": "results"}
 _MARKS: dict[str, Mark] = {
     "corral.context_masked": "masked",
     "corral.cleared": "cleared",
@@ -117,7 +117,7 @@ class Growth:
 
 def _by_kind(unit: Unit, size: int, hidden: set[str]) -> Iterator[tuple[Kind, int]]:
     if isinstance(unit, Note):
-        yield "messages" if unit.kind in _FROM_THE_USER else "summaries", size
+        yield _NOTES.get(unit.kind, "summaries"), size
     else:
         replies = tokens.of_messages(message for message in unit.messages(hidden) if message.role == "assistant")
         yield from (("replies", replies), ("results", size - replies))

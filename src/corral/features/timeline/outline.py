@@ -101,4 +101,4 @@ def _since(session_id: str, thread_id: str | None, seq: int, tx: Tx) -> tuple[Th
     session = sessions.get(tx, session_id)
     thread = threads.get(tx, session_id, thread_id or session.primary_thread_id)
     rows = tx.run(_LANDMARKS, the_session_id=session_id, the_thread_id=thread.id, after=seq)
-    return thread, session.last_seq, [(at, kind) for at, kind in rows.all()]
+    return thread, session.last_seq, list(map(tuple, rows.all()))

@@ -30,7 +30,8 @@ def routes_of(outlines: Outlines, growths: Growths) -> APIRouter:
     @routes.get("/steps", response_model=steps.Steps)
     async def list_steps(who: Who, session_id: str, query: Annotated[steps.StepQuery, Query()]) -> Response:
         """The log by the step numbers of `corral log`, with Corral's own events. Media have a `stored` source."""
-        outline = await outlines.of(who.workspace_id, session_id, query.thread_id)
+        thread_id = await who.read(partial(steps.thread_of, session_id, query))
+        outline = await outlines.of(who.workspace_id, session_id, thread_id)
         return await who.show(partial(steps.page, outline, query))
 
     @routes.get("/events/{event_id}/content/{index}", response_class=StreamingResponse)

@@ -9,7 +9,7 @@ from corral.api import rendering
 from corral.api.queries import CommonQuery
 from corral.domain import json
 from corral.domain.errors import NotFound
-from corral.domain.events.calls import Result
+from corral.domain.events.calls import Result, Use
 from corral.domain.json import JsonObject
 from corral.domain.wire import Wire
 from corral.features.timeline.outline import Outline
@@ -21,9 +21,10 @@ from corral.store.tx import owned
 
 StepNumber = Annotated[int, Field(ge=0, lt=2**31)]
 
+_CALLS, _RESULTS = types_of(Use), types_of(Result)
 _ENTRIES = select(*(events.c[name] for name in Entry._fields)).where(owned(events, "session_id"))
 # Inside a JSON string these quotes would be escaped, so no tool's output can match.
-_FAILED = and_(events.c.type.in_(sorted(types_of(Result))), events.c.body.contains('"is_error":true', autoescape=True))
+_FAILED = and_(events.c.type.in_(sorted(_RESULTS)), events.c.body.contains('"is_error":true', autoescape=True))
 _PROBLEMS = select(events.c.seq).where(owned(events, "session_id"), or_(events.c.type == "session.error", _FAILED))
 
 
@@ -44,9 +45,17 @@ class Step(Wire):
 
 class Steps(Wire):
     data: list[Step]
+    thread_id: str
     total: int
     earlier: int | None = Field(description="The `last` that gives the page before this one.")
+    answers: list[JsonObject] = Field(description="What these steps' calls got on a later page, or in another thread.")
     queued: list[JsonObject] = Field(description="Input that the thread has not taken yet.")
+
+
+def thread_of(session_id: str, query: StepQuery, tx: Tx) -> str | None:
+    """An event that only a child's log has is shown in that log."""
+    entry = log.find(tx, session_id, query.around) if query.around and not query.thread_id else None
+    return entry.thread_id if entry and not entry.in_primary_log else query.thread_id
 
 
 def page(outline: Outline, query: StepQuery, tx: Tx) -> Steps:
@@ -64,8 +73,11 @@ def page(outline: Outline, query: StepQuery, tx: Tx) -> Steps:
         numbers = list(range(first, min(last, max(first, 1) + query.limit - 1) + 1))
         earlier = first - 1 if first and numbers else None
     queued = inbox.pending(tx, outline.session_id, outline.thread.id)
+    steps = [_step(tx, outline, number) for number in numbers]
     return Steps(
-        data=[_step(tx, outline, number) for number in numbers],
+        data=steps,
+        thread_id=outline.thread.id,
+        answers=_answers_elsewhere(tx, outline, steps),
         total=outline.total,
         earlier=earlier,
         queued=[_without_media(event.model_dump(mode="json")) for event in queued],
@@ -79,8 +91,22 @@ def _step(tx: Tx, outline: Outline, number: int) -> Step:
     return Step(
         number=number,
         undone=number > 0 and not any(seqs.start in stretch for stretch in outline.in_effect),
-        events=[_without_media(json.loads(rendering.event(entry, extensions=True))) for entry in entries],
+        events=list(map(_shown, entries)),
     )
+
+
+def _answers_elsewhere(tx: Tx, outline: Outline, steps: list[Step]) -> list[JsonObject]:
+    open_calls: dict[str, int] = {}
+    for step in steps:
+        for event in step.events:
+            if event["type"] in _CALLS:
+                open_calls[event["id"]] = outline.starts[step.number]
+            elif event["type"] in _RESULTS:
+                open_calls.pop(next((event[name] for name in event if name.endswith("tool_use_id")), ""), None)
+    if not open_calls:
+        return []
+    query = _ENTRIES.where(events.c.seq > min(open_calls.values()), events.c.refers_to.in_(open_calls))
+    return [_shown(Entry._make(row)) for row in tx.run(query.order_by(events.c.seq), the_session_id=outline.session_id)]
 
 
 def _with_problems(tx: Tx, outline: Outline, last: int, count: int) -> list[int]:
@@ -104,6 +130,10 @@ def _seq_of(tx: Tx, outline: Outline, event_id: str) -> int:
     if entry := log.find(tx, outline.session_id, event_id):
         return entry.seq
     raise NotFound(f"There is no event {event_id[:80]!r} in the log of session {outline.session_id!r}.")
+
+
+def _shown(entry: Entry) -> JsonObject:
+    return _without_media(json.loads(rendering.event(entry, extensions=True)))
 
 
 def _without_media(event: JsonObject) -> JsonObject:
