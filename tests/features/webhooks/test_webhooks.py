@@ -7,13 +7,12 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from corral import maintenance, settings
 from corral.domain import json
 from corral.features.webhooks import catalogue
-from corral.store import log
 from corral.testing import Call, plan
 from tests.api.test_against_the_sdk import leaves, tags
 from tests.features.deployments.support import deploy
 from tests.support.clocks import CorralWithClock
 from tests.support.receiver import ALLOW_LOOPBACK, Receiver
-from tests.support.server import Corral, custom_tool, wait_for
+from tests.support.server import Corral, Session, custom_tool, message, only, wait_for
 from tests.support.vaults import bearer, oauth
 
 ENDPOINTS = "/v1/webhook_endpoints"
@@ -104,20 +103,42 @@ def test_a_refresh_that_fails_is_sent(server, receiver):
     assert (sent.data["vault_credential_id"], sent.data["vault_id"]) == (credential.id, vault.id)
 
 
-def test_the_catalogue_is_the_sdks_and_covers_threads_outcomes_and_budgets():
+def test_the_catalogue_is_the_sdks():
     typed = {tag for kind in leaves(BetaWebhookEventData) for tag in tags(kind)}
     never = {"agent.deleted", "deployment.deleted"}
     never |= {f"session.{name}" for name in ("created", "pending", "running", "idled", "archived")}
     assert {name for name in typed if not name.startswith(("external_", "user_profile"))} == catalogue.STANDARD | never
 
-    def caused(kind, **fields):
-        entry = log.Entry(1, "sevt_1", kind, None, True, 0, json.text(fields), None)
-        return [notice.type for notice in catalogue.notices_in([(log.topic("sesn_1"), [entry])])]
 
-    assert caused("session.thread_status_idle", session_thread_id="sthr_1") == ["session.thread_idled"]
-    assert caused("span.outcome_evaluation_end") == ["session.outcome_evaluation_ended"]
-    assert caused("session.status_idle", stop_reason={"type": "budget_reached"})[1] == "session.budget_reached"
-    assert caused("agent.tool_use") == []
+@on_one_database
+def test_children_outcomes_and_budgets_of_a_deployments_sessions_are_sent(server, receiver):
+    def sent_by(agent, **fields):
+        receiver.seen.clear()
+        session = Session(server, server.beta.deployments.run(deploy(server, agent, **fields).id).session_id)
+        session.settle()
+        settled(server, endpoint)
+        return session, Counter(each.data["type"].removeprefix("session.") for each in receiver.seen)
+
+    endpoint = receiver.subscribe(server, "session.*")
+    turn = {"status_run_started": 1, "status_idled": 1}
+    lead = server.agent(
+        tools=(), multiagent={"type": "coordinator", "agents": [server.agent(tools=(), name="child").id]}
+    )
+    delegate = message(plan(Call("create_agent", {"agent": "child", "message": "Help."})))
+    session, sent = sent_by(lead, initial_events=[delegate])
+    assert sent == turn | {"thread_created": 1, "thread_idled": 1}
+    child = only(session.history(), "session.thread_created")[0].session_thread_id
+    assert {each.data.get("session_thread_id") for each in receiver.seen} == {None, child}
+    server.beta.sessions.threads.archive(child, session_id=session.id)
+    wait_for(lambda: receiver.seen[-1].data["type"] == "session.thread_terminated")
+
+    verdict = plan(Call("submit_verdict", {"result": "satisfied", "explanation": "Fine."}))
+    outcome = {"type": "user.define_outcome", "description": "Work.", "rubric": {"type": "text", "content": verdict}}
+    assert sent_by(server.agent(tools=()), initial_events=[outcome])[1]["outcome_evaluation_ended"] == 1
+
+    cent = {"type": "limit", "max_list_cost": {"amount": "1", "currency": "USD"}}
+    costly = message("word " * 20_000 + plan(Call("none", {})))
+    assert sent_by(server.agent(tools=()), initial_events=[costly], budget=cent)[1] == turn | {"budget_reached": 1}
 
 
 def test_a_failure_is_tried_three_times_and_can_be_sent_again(server, receiver):
