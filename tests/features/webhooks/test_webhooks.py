@@ -134,7 +134,7 @@ def test_children_outcomes_and_budgets_of_a_deployments_sessions_are_sent(server
 
     verdict = plan(Call("submit_verdict", {"result": "satisfied", "explanation": "Fine."}))
     outcome = {"type": "user.define_outcome", "description": "Work.", "rubric": {"type": "text", "content": verdict}}
-    assert sent_by(server.agent(tools=()), initial_events=[outcome])[1]["outcome_evaluation_ended"] == 1
+    assert sent_by(server.agent(tools=()), initial_events=[outcome])[1] == turn | {"outcome_evaluation_ended": 1}
 
     cent = {"type": "limit", "max_list_cost": {"amount": "1", "currency": "USD"}}
     costly = message("word " * 20_000 + plan(Call("none", {})))

@@ -67,7 +67,7 @@ def notices_in(signals: Sequence[Signal]) -> Iterator[Notice]:
             case Event(type=kind) if topic.startswith(_LOG) and kind in _OF_LOG:
                 yield from _of_session(topic.removeprefix(_LOG), kind, message.model_dump_json())
     for session_id, entry in logged(signals):
-        if entry.type in _OF_LOG:
+        if entry.type in _OF_LOG and entry.in_primary_log:  # Clients know nothing of a grader's thread.
             yield from _of_session(session_id, entry.type, entry.body)
 
 
