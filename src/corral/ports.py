@@ -142,7 +142,7 @@ class Gate(Protocol):
         This is asked before every commit, so it must be quick. A gate with nothing to do should name none.
         """
 
-    async def check(self, scope: Scope) -> Verdict: ...
+    async def check(self, scope: Scope, stop: str) -> Verdict: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,5 +151,7 @@ class Job:
 
     kind: str
     run: Callable[[DueJob], Awaitable[None]]
+    at_hands: bool = False
+    """Its key is a session's id, and in a cluster it runs on the node that has that session's files."""
     appointment: bool = False
     """Whether a server that exits when idle stays for a row of this kind, however far off it is due."""

@@ -9,6 +9,7 @@ from pydantic import StringConstraints, ValidationError
 
 from corral.brain.settings import BrainSettings
 from corral.console.settings import ConsoleSettings
+from corral.cluster.settings import ClusterSettings
 from corral.domain.errors import Misconfigured
 from corral.domain.wire import explain
 from corral.features.mcp.settings import McpSettings
@@ -28,6 +29,7 @@ class Settings(
     McpSettings,
     PackageSettings,
     ConsoleSettings,
+    ClusterSettings,
 ):
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""

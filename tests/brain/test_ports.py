@@ -55,7 +55,7 @@ class Checker:
     name = "checker"
 
     def __init__(self, check, stop="end_turn"):
-        self.check, self.stop = check, stop
+        self.check, self.stop = lambda scope, stop: check(scope), stop
 
     def stops(self, scope):
         return frozenset({self.stop})

@@ -23,6 +23,7 @@ from corral.api.routes import (
     threads,
     vaults,
 )
+from corral.api.routing import Detour
 from corral.domain.ids import new_id
 
 _CORE_MODULES = (
@@ -45,10 +46,10 @@ _CORE_ROUTES = (server.open_routes, *(module.routes for module in _CORE_MODULES)
 class Api:
     """Gives each request an id, and knows how long it has been since the last one."""
 
-    def __init__(self, core: Core, features: Iterable[APIRouter] = ()) -> None:
+    def __init__(self, core: Core, features: Iterable[APIRouter] = (), detour: Detour | None = None) -> None:
         # The pages for browsing the schema would load their scripts from other hosts.
         app = FastAPI(title="Corral", version=corral.__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
-        app.state.core = core
+        app.state.core, app.state.detour = core, detour
         handle_errors(app)
         for routes in (*_CORE_ROUTES, *features):
             app.include_router(routes)

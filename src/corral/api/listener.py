@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
@@ -32,7 +32,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Listener(uvicorn.Server):
-    def __init__(self, api: Api, hub: Hub) -> None:
+    def __init__(self, api: Api, hub: Hub, drain: Callable[[], Awaitable[None]] | None = None) -> None:
         config = uvicorn.Config(
             api,
             interface="asgi3",
@@ -45,7 +45,7 @@ class Listener(uvicorn.Server):
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
-        self._hub = hub
+        self._hub, self._drain = hub, drain
 
     def stop(self) -> None:
         self.should_exit = True
@@ -58,5 +58,7 @@ class Listener(uvicorn.Server):
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._drain:
+            await self._drain()
         self._hub.publish(CLOSING, None)
         await super().shutdown(sockets)

@@ -1,7 +1,9 @@
 """What happens before any route runs: the key is checked, and only then is the body read, within its limit."""
 
 import warnings
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from corral.store.keys import Key
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +21,9 @@ from corral.domain.errors import Invalid, TooLarge
 warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 
 LARGEST_BODY = 32 * 2**20
+
+Detour = Callable[[Request, Callable[[], Awaitable[Response]]], Awaitable[Response]]
+"""Gets each admitted request, and the way to answer it here. In a cluster it sends some to other nodes."""
 
 
 class _JsonRequest(Request):
@@ -43,6 +48,10 @@ class Route(APIRoute):
             request.state.workspace_id = key.workspace_id
             if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
                 raise Invalid("The URL has a NUL character.")
+            detour: Detour | None = request.app.state.detour
+            return await (detour(request, partial(answer, request, core, key)) if detour else answer(request, core, key))
+
+        async def answer(request: Request, core: Core, key: Key) -> Response:
             extensions = "corral" in request.query_params.getlist("include")
             if self.reads_its_own_body:
                 request.state.caller = Caller(core, key.workspace_id, key.id, None, extensions)

@@ -15,6 +15,7 @@ from corral.domain.events import Event
 from corral.domain.events.previews import EventStart, Preview
 from corral.domain.events.session import SessionTerminated
 from corral.store import Tx, inbox, log, sessions
+from corral.store.hub import Missed
 from corral.store.log import Entry, View
 from corral.store.sessions import SessionRow
 
@@ -55,7 +56,7 @@ def _starting_point(view: View, last_event_id: str | None, tx: Tx) -> tuple[int,
 class _Reader:
     def __init__(self, who: Caller, view: View, seq: int, thread_id: str, previews: Collection[str]) -> None:
         self._who, self._view, self._seq, self._thread_id, self._previews = who, view, seq, thread_id, previews
-        self._queue: deque[list[Entry] | Preview | Event | None] = deque()
+        self._queue: deque[list[Entry] | Preview | Event | Missed | None] = deque()
         self._news = asyncio.Event()
         self._behind = True
         self._previewing: str | None = None
@@ -77,6 +78,8 @@ class _Reader:
                     self._behind = item[0].seq > self._seq + 1
                     if not self._behind and (frames := await self._render(item)):
                         yield frames
+                elif isinstance(item, Missed):
+                    self._behind = True
                 elif isinstance(item, Preview):
                     if self._follows(item):
                         yield _frame(item.frame.type, item.frame.model_dump_json().encode())
@@ -84,7 +87,7 @@ class _Reader:
                     yield _frame(item.type, item.model_dump_json().encode()) if item else b""
                     return
 
-    def hear(self, item: list[Entry] | Preview | Event | None) -> None:
+    def hear(self, item: list[Entry] | Preview | Event | Missed | None) -> None:
         if isinstance(item, Preview) and not (self._previews and item.thread_id == self._thread_id):
             return
         if len(self._queue) >= LONGEST_QUEUE:

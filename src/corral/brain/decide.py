@@ -69,3 +69,8 @@ def decide(state: State, now: Situation) -> set[Action]:
 def needs_binding(call: OpenCall) -> bool:
     """A call whose effect could happen twice may start only once the log says that it might have."""
     return call.bound is None and call.conduct.recovery in (Recovery.JOURNALLED, Recovery.ONCE)
+
+
+def can_hand_over(state: State) -> bool:
+    """Whether another brain could go on from here without repeating a request or losing a result."""
+    return not state.request and not any(call.bound and call.conduct.recovery is Recovery.ONCE for call in state.calls)

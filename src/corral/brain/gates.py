@@ -14,7 +14,7 @@ async def check(gates: Sequence[Gate], name: str, scope: Scope, stop: str) -> li
     """A gate that raises is reported and then passed, so that it cannot keep a thread from ever going idle."""
     gate = next(gate for gate in gates if gate.name == name)
     try:
-        verdict = await gate.check(scope)
+        verdict = await gate.check(scope, stop)
     except Exception as error:
         message = f"The {name} check failed: {describe(error, scope)}"
         problem = Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="exhausted"))

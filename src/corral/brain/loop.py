@@ -16,6 +16,7 @@ from corral.brain.decide import (
     Compact,
     RunCall,
     StopCall,
+    can_hand_over,
     decide,
 )
 from corral.brain.due import running
@@ -23,6 +24,7 @@ from corral.brain.journal import Journal, Report
 from corral.brain.parts import Parts
 from corral.brain.request import Requests
 from corral.brain.toolbox import Toolbox
+from corral.domain.errors import HandedOver
 from corral.domain.scope import Scope
 from corral.store import inbox
 
@@ -35,10 +37,15 @@ class Brain:
         toolbox = Toolbox(parts.toolsets, scope)
         self._requests = Requests(parts, scope, toolbox, journal.picture)
         self._calls = calls.Calls(parts.blobs, scope, toolbox, journal.picture)
+        self._news, self._leaving = asyncio.Event(), False
+
+    def leave(self) -> None:
+        self._leaving = True
+        self._news.set()
 
     async def run(self) -> None:
         tasks: dict[Action, asyncio.Task[Report]] = {}
-        news = asyncio.Event()
+        news = self._news
         with self._parts.store.hub.listen(
             inbox.topic(self._scope.session_id, self._scope.thread_id), lambda _: news.set()
         ):
@@ -52,6 +59,8 @@ class Brain:
                     await _cancel([tasks.pop(action) for action in tasks.keys() - wanted])
                     if not wanted:
                         return
+                    if self._leaving and can_hand_over(self._journal.picture.state):
+                        raise HandedOver
                     for action in wanted - tasks.keys():
                         tasks[action] = asyncio.create_task(self._perform(action))
                         tasks[action].add_done_callback(lambda _: news.set())

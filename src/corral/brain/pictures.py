@@ -2,12 +2,13 @@
 
 import asyncio
 import hashlib
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 
@@ -55,6 +56,8 @@ class Pictures:
         self._store = store
         self._resting: OrderedDict[tuple[str, str], Picture] = OrderedDict()
         self._lent: dict[tuple[str, str], Picture] = {}
+        self._following: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._followers: Counter[tuple[str, str]] = Counter()
 
     @asynccontextmanager
     async def lent(self, scope: Scope, thread: ThreadRow) -> AsyncIterator[Picture]:
@@ -67,10 +70,27 @@ class Pictures:
         try:
             yield picture
         finally:
-            del self._lent[key]
-        self._resting[key] = picture
-        if len(self._resting) > KEPT_IN_MEMORY:
-            self._resting.popitem(last=False)
+            if self._lent.get(key) is picture:  # A later brain on this node may have taken the thread.
+                del self._lent[key]
+        self._rest(key, picture)
+
+    @asynccontextmanager
+    async def following(self, scope: Scope, thread: ThreadRow) -> AsyncIterator[None]:
+        """Makes `current` work on a node that runs tools for a brain elsewhere. Several may follow at once."""
+        key = scope.session_id, thread.id
+        async with self._following.setdefault(key, asyncio.Lock()):
+            known = self._lent.get(key) or self._resting.pop(key, None)
+            if not known or known.last_seq < thread.last_seq:
+                known = await self._fold(scope.workspace_id, scope.session_id, thread, thread.last_seq, known)
+            self._lent[key] = known
+            self._followers[key] += 1
+        try:
+            yield
+        finally:
+            self._followers[key] -= 1
+            if not self._followers[key]:
+                del self._followers[key]
+                self._rest(key, self._lent.pop(key))
 
     def current(self, scope: Scope) -> Transcript:
         """For a tool to read while its brain runs it."""
@@ -103,6 +123,11 @@ class Pictures:
                     lambda tx: snapshots.put(tx, scope.session_id, scope.thread_id, _format(), seq, dump),
                 )
 
+    def _rest(self, key: tuple[str, str], picture: Picture) -> None:
+        self._resting[key] = picture
+        if len(self._resting) > KEPT_IN_MEMORY:
+            self._resting.popitem(last=False)
+
     async def _fold(
         self, workspace_id: str, session_id: str, thread: ThreadRow, upto: int, known: Picture | None
     ) -> Picture:
@@ -121,7 +146,10 @@ class Pictures:
             for start in range(max(stretch.start, picture.last_seq + 1), stretch.stop, EVENTS_IN_A_READ):
                 seqs = range(start, min(start + EVENTS_IN_A_READ, stretch.stop))
                 entries = await read(partial(log.history, session_id=session_id, thread_id=thread.id, seqs=seqs))
-                await asyncio.to_thread(picture.catch_up, entries)
+                if len(entries) < EVENTS_BETWEEN_SNAPSHOTS // 5:  # In one go, so that no follower sees half of them.
+                    picture.catch_up(entries)
+                else:
+                    await asyncio.to_thread(picture.catch_up, entries)
         return picture
 
 

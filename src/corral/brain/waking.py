@@ -15,6 +15,7 @@ from corral.ports import Job
 from corral.store import Tx, inbox, records, sessions, threads
 from corral.store.append import Behind, Fenced
 from corral.store.jobs import DueJob
+from corral.store.sessions import SessionRow
 from corral.store.threads import ThreadRow
 
 
@@ -22,6 +23,14 @@ class Brains:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self.job = Job(inbox.WAKE, self._wake)
+        self._running: set[Brain] = set()
+        self._leaving = False
+
+    def leave(self) -> None:
+        """Has each brain raise `HandedOver` at the next point where another can take over with nothing lost."""
+        self._leaving = True
+        for brain in self._running:
+            brain.leave()
 
     async def _wake(self, job: DueJob) -> None:
         # The session may have been deleted or archived, or another brain may have the thread: then this one is done.
@@ -44,7 +53,13 @@ class Brains:
             one_turn=one_turn,
         )
         async with parts.pictures.lent(scope, thread) as picture:
-            await Brain(parts, scope, Journal(parts.store, scope, picture, now)).run()
+            self._running.add(brain := Brain(parts, scope, Journal(parts.store, scope, picture, now)))
+            try:
+                if self._leaving:
+                    brain.leave()
+                await brain.run()
+            finally:
+                self._running.discard(brain)
 
 
 def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow, SessionSetup]:
@@ -53,11 +68,15 @@ def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow, SessionSetup]:
     thread = threads.claim(tx, session_id, thread_id)
     if session.archived_at or thread.archived_at:
         raise Fenced(job.key)
+    return scope_of(tx, session, thread), thread, session.setup
+
+
+def scope_of(tx: Tx, session: SessionRow, thread: ThreadRow) -> Scope:
     setup = session.setup
-    scope = Scope(
+    return Scope(
         tx.workspace_id,
-        session_id,
-        thread_id,
+        session.id,
+        thread.id,
         thread.epoch,
         setup.agent,
         records.get(tx, Environment, setup.environment_id),
@@ -66,4 +85,3 @@ def _claim(job: DueJob, tx: Tx) -> tuple[Scope, ThreadRow, SessionSetup]:
         thread.assignment,
         work_order_id=setup.work_order_id,
     )
-    return scope, thread, setup

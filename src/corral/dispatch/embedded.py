@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from corral.dispatch.running import run
 from corral.domain import clock
 from corral.domain.errors import Unavailable
 from corral.ports import Job
@@ -14,7 +15,6 @@ from corral.store import ANY_WORKSPACE, Store, jobs
 from corral.store.jobs import DueJob
 
 POLL_SECONDS = 5.0
-LONGEST_BACKOFF_SECONDS = 300
 
 logger = structlog.get_logger()
 
@@ -88,22 +88,10 @@ class Dispatcher:
         try:
             while job := self._latest.pop(key, None):
                 with suppress(Unavailable):  # The row stays, and the next poll finds it.
-                    await self._run(job)
+                    if not await run(self._store, self._kinds[job.kind], job):
+                        self._look_again.set()
         finally:
             del self._tasks[key]
-
-    async def _run(self, job: DueJob) -> None:
-        try:
-            await self._kinds[job.kind].run(job)
-        except Exception as error:
-            details = {"reason": error.message} if isinstance(error, Unavailable) else {"exc_info": error}
-            logger.error("job failed", kind=job.kind, key=job.key, **details)
-            backoff = min(2 ** min(job.failures, 20) / 4, LONGEST_BACKOFF_SECONDS)
-            until = clock.now() + int(backoff * clock.SECOND)
-            await self._store.write(job.workspace_id, partial(jobs.postpone, job=job, until=until))
-            self._look_again.set()
-        else:
-            await self._store.write(job.workspace_id, partial(jobs.finish, job=job))
 
 
 def _key(job: DueJob) -> _Key:

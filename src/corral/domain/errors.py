@@ -60,5 +60,12 @@ class Unavailable(CorralError):
     status = 503
 
 
+class HandedOver(Unavailable):
+    """This node is shutting down, and leaves the work to another."""
+
+    def __init__(self) -> None:
+        super().__init__("This node is shutting down.")
+
+
 class Misconfigured(CorralError):
     """The operator has to change a setting, or install something."""

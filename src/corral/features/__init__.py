@@ -19,4 +19,6 @@ class Feature:
     gates: Sequence[Gate] = ()
     jobs: Sequence[Job] = ()
     observers: Sequence[Observer] = ()
+    at_hands: bool = False
+    """It works on a session's files. In a cluster, its tools, gates and session routes run on the node that has them."""
     close: Callable[[], Awaitable[None]] | None = None

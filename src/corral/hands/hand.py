@@ -145,7 +145,7 @@ class Hand:
                 await self._retire()
             return
         row = await self._node.store.read(self._workspace_id, lambda tx: placements.get(tx, self._session_id, _NAME))
-        if row:
+        if row and row.node == self._node.name:
             process = Process(row.pid, row.started)
             if sandbox := await lifecycle.attach(self._node.backend, self.folder, row.incarnation, process):
                 await self.access.resume()

@@ -18,6 +18,9 @@ from corral.store import Store
 
 T = TypeVar("T")
 
+ONLY_NODE = "local"
+"""The name of a server that is not part of a cluster."""
+
 
 @dataclass(slots=True)
 class Node:
@@ -29,7 +32,7 @@ class Node:
     mounts: Sequence[Mount]
     grants: Sequence[GrantSource]
     proxy: Proxy
-    name: str = "local"
+    name: str = ONLY_NODE
     closing: bool = False
     watchers: set[asyncio.Task[None]] = field(default_factory=set)
     """One for each sandbox that is up. It is what keeps the sandbox's `Hand` in memory."""

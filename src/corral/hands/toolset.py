@@ -18,7 +18,7 @@ from corral.hands.checkpoints import Checkpoints
 from corral.hands.errands import Errands
 from corral.hands.grants import GrantSource, granted
 from corral.hands.hand import Hand
-from corral.hands.node import Node
+from corral.hands.node import ONLY_NODE, Node
 from corral.hands.tools import Reader, Writer
 from corral.hands.workbench import Workbench
 from corral.net import Network
@@ -47,11 +47,12 @@ class Hands:
         mounts: Sequence[Mount],
         grants: Sequence[GrantSource] = (),
         network: Network | None = None,
+        node_name: str = ONLY_NODE,
     ) -> None:
         data_folder = data_folder.resolve()
         proxy = Proxy(network or Network(Egress()), data_folder / "egress")
         backend = choose_backend(settings)
-        self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy)
+        self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy, node_name)
         self.errands = Errands(self._node)
         self.checkpoints = Checkpoints(self._node, lambda *ids: self._hand(*ids).keeper)
         self.workbench = Workbench(self._node, self.errands, self._hand)
@@ -109,6 +110,16 @@ class Hands:
     async def stop(self, workspace_id: str, session_id: str) -> None:
         """Stops the session's sandbox, with any call in it. The files stay."""
         await self._hand(workspace_id, session_id).stop()
+
+    def sessions_on_disk(self) -> set[tuple[str, str]]:
+        """The workspace and id of each."""
+        return {(path.parent.name, path.name) for path in self._node.folder().root.glob("wrkspc_*/sesn_*")}
+
+    async def forget(self, workspace_id: str, session_id: str) -> None:
+        """For a session that has been on another node: its sandbox here is stale, and its files may be."""
+        hand = self._hand(workspace_id, session_id)
+        await hand.stop()
+        hand.keeper.doubt()
 
     async def destroy(self, workspace_id: str, session_id: str) -> None:
         """Stops the sandbox of a deleted session and removes its files. It can be repeated."""

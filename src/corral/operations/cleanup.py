@@ -37,7 +37,7 @@ def cleanup_jobs(store: Store, blobs: Blobs, hands: Hands) -> list[Job]:
         await blobs.collect(job.workspace_id, await store.read(job.workspace_id, references.in_use), as_of)
 
     return [
-        Job(STOP_HANDS, lambda job: hands.stop(job.workspace_id, job.key)),
-        Job(DESTROY_HANDS, lambda job: hands.destroy(job.workspace_id, job.key)),
+        Job(STOP_HANDS, lambda job: hands.stop(job.workspace_id, job.key), at_hands=True),
+        Job(DESTROY_HANDS, lambda job: hands.destroy(job.workspace_id, job.key), at_hands=True),
         Job(COLLECT_BLOBS, collect),
     ]

@@ -50,7 +50,7 @@ class Outputs:
             used = True
         return EVERY_STOP if used else frozenset()
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         folder = self._hands.folder(scope.workspace_id, scope.session_id)
         folder.mount(self.name).mkdir(parents=True, exist_ok=True)
         root = folder.tree("outputs")

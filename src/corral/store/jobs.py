@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import CursorResult, Executable, bindparam, delete, func, select, update
+from sqlalchemy import CursorResult, Executable, Row, bindparam, delete, func, select, update
 
 from corral.domain import clock, json
 from corral.domain.json import JsonObject
@@ -43,6 +43,13 @@ def cancel(tx: Tx, kind: str, key: str) -> None:
     tx.run(delete(jobs).where(owned(jobs, "kind", "key")), the_kind=kind, the_key=key)
 
 
+def take(tx: Tx, kind: str, key: str) -> DueJob | None:
+    """The job, if it is due, under a new token. A run that was given up for dead can then no longer finish it."""
+    due = update(jobs).where(owned(jobs, "kind", "key"), jobs.c.due_at <= clock.now())
+    row = tx.run(due.values(token=secrets.token_hex(8)).returning(jobs), the_kind=kind, the_key=key).first()
+    return _parsed(row) if row else None
+
+
 def finish(tx: Tx, job: DueJob) -> None:
     _on(tx, job, _FINISH)
 
@@ -55,7 +62,7 @@ def survey(tx: Tx) -> tuple[list[DueJob], int | None]:
     """The due jobs of all workspaces, and when the next one falls due."""
     now = clock.now()
     rows = tx.run(select(jobs).where(jobs.c.due_at <= now).order_by(jobs.c.due_at))
-    due = [DueJob(r.workspace_id, r.kind, r.key, json.loads(r.payload), r.due_at, r.token, r.failures) for r in rows]
+    due = [_parsed(row) for row in rows]
     return due, tx.run(select(func.min(jobs.c.due_at)).where(jobs.c.due_at > now)).scalar()
 
 
@@ -66,3 +73,7 @@ def exist(tx: Tx, kinds: Collection[str]) -> bool:
 
 def _on(tx: Tx, job: DueJob, statement: Executable, **parameters: int) -> CursorResult[Any]:
     return tx.run(statement, the_kind=job.kind, the_key=job.key, the_token=job.token, **parameters)
+
+
+def _parsed(row: Row[Any]) -> DueJob:
+    return DueJob(row.workspace_id, row.kind, row.key, json.loads(row.payload), row.due_at, row.token, row.failures)

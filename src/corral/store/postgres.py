@@ -27,7 +27,7 @@ class PostgresStore(Store):
     def __init__(self, url: str) -> None:
         super().__init__()
         # A frozen holder of a session's row would otherwise keep every other brain out.
-        limits = {"idle_in_transaction_session_timeout": "10s"}
+        limits = {"idle_in_transaction_session_timeout": "5s"}
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=lambda: asyncpg.connect(url, server_settings=limits, timeout=10),

@@ -169,6 +169,17 @@ placements = _owned(
     _text("started"),
 )
 
+nodes = Table(
+    "nodes",
+    schema,
+    Column("name", Text, primary_key=True),
+    _text("url"),
+    _number("seen_at"),
+    Column("draining", Boolean, nullable=False),
+)
+
+homes = _owned("homes", ("session_id",), _text("session_id"), _text("node"), _number("term"))
+
 checkpoints = _owned(
     "checkpoints",
     ("session_id", "number"),

@@ -6,6 +6,7 @@ import typer
 from corral import server, settings
 from corral.cli import local_model, places
 from corral.cli.options import Config, Data, Json, Sandbox
+from corral.cluster.settings import Role
 from corral.models.local import is_local
 
 
@@ -14,6 +15,8 @@ def serve(
     config: Config = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8420,
+    role: Annotated[Role | None, typer.Option(help="Serve as a node of a cluster.")] = None,
+    advertise: Annotated[str | None, typer.Option(metavar="URL", help="Where other nodes reach this one.")] = None,
     sandbox: Sandbox = None,
     as_json: Json = False,
 ) -> None:
@@ -24,4 +27,4 @@ def serve(
     def announce(url: str) -> None:
         print(json.dumps({"url": url}) if as_json else url, flush=True)
 
-    server.serve(loaded, data=places.data_folder(data), host=host, port=port, on_ready=announce)
+    server.serve(loaded, data=places.data_folder(data), host=host, port=port, role=role, advertise=advertise, on_ready=announce)

@@ -22,7 +22,7 @@ class Coverage:
     def stops(self, scope: Scope) -> frozenset[str]:
         return frozenset({"end_turn"} if is_dreamer(scope.session_agent) else ())
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         if not (unread := await self._store.read(scope.workspace_id, lambda tx: _unread(tx, scope))):
             return Verdict()
         more = f" and {len(unread) - _NAMED} more" * (len(unread) > _NAMED)

@@ -82,7 +82,7 @@ class MemoryMounts:
             return frozenset()
         return EVERY_STOP if self._copies(scope).exists() else frozenset()
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         while True:
             try:
                 return await self._verdict(scope)

@@ -15,6 +15,6 @@ def feature(core: Core) -> Feature:
         routes=[routes],
         toolsets=[Preparation(core, deadlines)],
         mounts=[Inputs(core.store)],
-        gates=[OrderGate(core, stop) for stop in sorted(EVERY_STOP - {"delegated"})],
+        gates=[OrderGate(core)],
         jobs=[deadlines.job],
     )

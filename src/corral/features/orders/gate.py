@@ -11,31 +11,31 @@ from corral.features.orders import receipts, wording
 from corral.features.orders.halting import halt, open_order
 from corral.features.orders.verification import Verification
 from corral.operations.orders import STOPS, Progress
-from corral.ports import Verdict
+from corral.ports import EVERY_STOP, Verdict
 
 
 class OrderGate:
-    """There is one for each reason to stop."""
+    name = "work order"
 
-    def __init__(self, core: Core, stop: str) -> None:
-        self.name = f"work order ({stop})"
-        self._core, self._stop, self._stops = core, stop, frozenset({stop})
+    def __init__(self, core: Core) -> None:
+        self._core = core
 
     def stops(self, scope: Scope) -> frozenset[str]:
-        is_concerned = not scope.parent_id or self._stop == "requires_action"
-        return self._stops if scope.work_order_id and is_concerned else frozenset()
+        if not scope.work_order_id:
+            return frozenset()
+        return frozenset({"requires_action"}) if scope.parent_id else EVERY_STOP - {"delegated"}
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         if not (progress := await open_order(self._core.store, scope)):
             return Verdict()
         try:
-            return await self._decide(scope, progress)
+            return await self._decide(scope, progress, stop)
         except Exception as error:  # A gate that raises is passed, which would leave the order without an end.
             return await self._end(scope, _failed("error", f"The work could not be checked: {describe(error, scope)}"))
 
-    async def _decide(self, scope: Scope, progress: Progress) -> Verdict:
+    async def _decide(self, scope: Scope, progress: Progress, stop: str) -> Verdict:
         order, halted = progress.stored.order, progress.halted
-        match self._stop:
+        match stop:
             case "end_turn":
                 return await self._verify(scope, progress)
             case "asked" | "requires_action" if order.on_ask != "fail":
@@ -50,7 +50,7 @@ class OrderGate:
                 status = "unverified" if halted.reason == "dry_run" else "failed"
                 ending = Ending.model_validate({"status": status, "reason": halted.reason, "message": halted.message})
             case _:
-                ending = STOPS.get(self._stop) or _failed("interrupted", "It was interrupted.")
+                ending = STOPS.get(stop) or _failed("interrupted", "It was interrupted.")
         if order.protect:
             await Verification(self._core, scope, progress).restore()
         return await self._end(scope, ending)

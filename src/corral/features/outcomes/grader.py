@@ -102,14 +102,14 @@ class Grader:
     def stops(self, scope: Scope) -> frozenset[str]:
         return TURN_ENDS if _is_grader(scope) else frozenset()
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         assert scope.assignment and scope.parent_id
         state, this_round = self._pictures.state(scope), Round.model_validate(scope.assignment.brief)
         result: Grade
         if stored := state.memos.get(_LANE, {}).get("finding"):
             finding = Finding.model_validate(stored)
             result, explanation = finding.result, finding.explanation
-        elif state.ending == "interrupted":
+        elif stop == "interrupted":
             result, explanation = "interrupted", "The user interrupted the review."
         elif not state.ending and len(self._pictures.current(scope).window.notes("notice")) + 1 < ATTEMPTS:
             return Verdict(feedback="Give your verdict by calling submit_verdict.")

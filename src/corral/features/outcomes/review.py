@@ -42,15 +42,15 @@ class Review:
         # An outcome can be taken and interrupted in one commit, so before the picture shows it.
         return TURN_ENDS - {"asked"} if self._core.pictures.current(scope).outcome else frozenset({"interrupted"})
 
-    async def check(self, scope: Scope) -> Verdict:
-        transcript, ending = self._core.pictures.current(scope), self._core.pictures.state(scope).ending
+    async def check(self, scope: Scope, stop: str) -> Verdict:
+        transcript = self._core.pictures.current(scope)
         if not (outcome := transcript.outcome):
             return Verdict()
         start = EvaluationStart(outcome_id=outcome.outcome_id, iteration=transcript.revisions)
         about = start.model_dump(include={"outcome_id", "iteration"})
-        if ending in _UNGRADED:
-            result = "interrupted" if ending == "interrupted" else "failed"
-            grade = {"outcome_evaluation_start_id": "", "result": result, "explanation": _UNGRADED[ending]}
+        if stop in _UNGRADED:
+            result = "interrupted" if stop == "interrupted" else "failed"
+            grade = {"outcome_evaluation_start_id": "", "result": result, "explanation": _UNGRADED[stop]}
             return Verdict(events=[EvaluationEnd.model_validate(about | grade)])
         this_round = Round(**about, start_id=start.id, is_last=start.iteration + 1 >= outcome.max_iterations)
         grader, thread_id = assignment(scope.session_agent, self._grader_model, this_round), new_id("sthr")

@@ -56,11 +56,11 @@ class Reports:
     def stops(self, scope: Scope) -> frozenset[str]:
         return TURN_ENDS if scope.assignment and scope.assignment.shown else frozenset()
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         state, transcript = self._pictures.state(scope), self._pictures.current(scope)
         steps = _since_its_task(transcript)
-        if state.ending in _ENDINGS:
-            opening = " ".join(filter(None, [_ENDINGS[state.ending], state.error]))
+        if stop in _ENDINGS:
+            opening = " ".join(filter(None, [_ENDINGS[stop], state.error]))
             text = handoff.compose("unfinished", opening, _findings(transcript, steps), FINDINGS_TOKENS)
         elif _has_reported(steps):
             return Verdict()

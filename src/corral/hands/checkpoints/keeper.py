@@ -192,7 +192,7 @@ class Keeper:
         try:
             self._latest = await self._node.store.write(
                 self._workspace_id,
-                lambda tx: recording.record(tx, self._session_id, then, call_id, new, changes, error),
+                lambda tx: recording.record(tx, self._session_id, self._node.name, then, call_id, new, changes, error),
             )
         except BaseException:
             self.doubt()  # It may have committed all the same.

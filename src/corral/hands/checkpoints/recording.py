@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from corral.domain import json
 from corral.domain.errors import Conflict
 from corral.domain.events.checkpoints import Checkpointed
-from corral.store import Tx, checkpoints, placements, sessions
+from corral.hands.node import ONLY_NODE
+from corral.store import Tx, checkpoints, homes, placements, sessions
 from corral.store.append import announce
 from corral.store.checkpoints import Checkpoint
 from corral.store.log import Entry
@@ -37,12 +38,14 @@ def moment(tx: Tx, session_id: str) -> Moment:
 
 
 def record(
-    tx: Tx, session_id: str, then: Moment, call_id: str | None, new: Checkpoint, changes: int, error: str | None
+    tx: Tx, session_id: str, node: str, then: Moment, call_id: str | None, new: Checkpoint, changes: int, error: str | None
 ) -> Checkpoint:
     """Sets `covers`. Raises `Overtaken` if the scan may have seen files that are not the log's."""
     sessions.lock(tx, session_id)
     now = moment(tx, session_id)
     if id_of(now.latest) != id_of(then.latest) or now.incarnation not in (None, then.incarnation):
+        raise Overtaken
+    if node != ONLY_NODE and (home := homes.get(tx, session_id)) and home.node != node:
         raise Overtaken
     if then.last_seq != 0:
         # The log may be well into the next step by now, so its end would claim too much.

@@ -35,7 +35,7 @@ class Checkpoints:
     def stops(self, scope: Scope) -> frozenset[str]:
         return frozenset() if self._keeper(scope.workspace_id, scope.session_id).is_saved else EVERY_STOP
 
-    async def check(self, scope: Scope) -> Verdict:
+    async def check(self, scope: Scope, stop: str) -> Verdict:
         await self._keeper(scope.workspace_id, scope.session_id).settle()
         return Verdict()
 

@@ -41,7 +41,7 @@ class ResourceMounts:
         self._cloner = clones.Cloner(hands.errands, network)
         self._offers = Lru[Offer](_KEPT_OFFERS)
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
-        self.job = Job(resources.SYNC_UPLOADS, self._run_job)
+        self.job = Job(resources.SYNC_UPLOADS, self._run_job, at_hands=True)
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         """Read once for each wake, so a change is told from the next turn on."""

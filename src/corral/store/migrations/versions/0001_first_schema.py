@@ -96,6 +96,14 @@ def upgrade() -> None:
     _owned("snapshots", "session_id thread_id", number="seq", text="session_id thread_id format body")
     _owned("inbox", "session_id position", number="position", text="session_id id thread_id type body")
     _owned("jobs", "kind key", number="due_at failures", text="kind key token payload")
+    op.create_table(
+        "nodes",
+        Column("name", Text, primary_key=True),
+        Column("url", Text, nullable=False),
+        Column("seen_at", BigInteger, nullable=False),
+        Column("draining", Boolean, nullable=False),
+    )
+    _owned("homes", "session_id", number="term", text="session_id node")
     _owned("placements", "session_id hand", number="pid", text="session_id hand node incarnation started")
     _owned(
         "checkpoints", "session_id number", number="number covers", text="session_id id kind manifest? inexact blobs"

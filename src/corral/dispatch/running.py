@@ -1,0 +1,32 @@
+"""One run of a job, whoever hands it out."""
+
+from functools import partial
+
+import structlog
+
+from corral.domain import clock
+from corral.domain.errors import HandedOver, Unavailable
+from corral.ports import Job
+from corral.store import Store, jobs
+from corral.store.jobs import DueJob
+
+LONGEST_BACKOFF_SECONDS = 300
+
+logger = structlog.get_logger()
+
+
+async def run(store: Store, kind: Job, job: DueJob) -> bool:
+    """Removes its row or, if it fails, puts that off and returns False. Raises `Unavailable` if it can do neither."""
+    try:
+        await kind.run(job)
+    except HandedOver:
+        raise
+    except Exception as error:
+        details = {"reason": error.message} if isinstance(error, Unavailable) else {"exc_info": error}
+        logger.error("job failed", kind=job.kind, key=job.key, **details)
+        backoff = min(2 ** min(job.failures, 20) / 4, LONGEST_BACKOFF_SECONDS)
+        until = clock.now() + int(backoff * clock.SECOND)
+        await store.write(job.workspace_id, partial(jobs.postpone, job=job, until=until))
+        return False
+    await store.write(job.workspace_id, partial(jobs.finish, job=job))
+    return True

@@ -1,0 +1,120 @@
+"""Hands due jobs to Temporal, which delivers each to a worker, notices when that dies, and delivers it again."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from functools import partial
+
+import structlog
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from corral.dispatch.running import run
+from corral.dispatch.workflow import ACTIVITY, AGAIN, JobKey, JobWorkflow
+from corral.domain import clock
+from corral.domain.errors import Unavailable
+from corral.ports import Job
+from corral.store import ANY_WORKSPACE, Store, jobs
+from corral.store.jobs import DueJob
+
+POLL_SECONDS = 1
+REMIND_SECONDS = 3
+"""How often a job that stays due is offered again, in case its first offer was lost."""
+JOBS_AT_ONCE = 2000
+OFFERS_AT_ONCE = 32
+
+_PATIENCE = timedelta(seconds=5)
+
+logger = structlog.get_logger()
+
+
+class Relay:
+    """Any node offers the jobs that it schedules. Brains also poll, for timers and for offers lost in a crash."""
+
+    def __init__(self, store: Store, client: Client, queue: str, takeover_seconds: float) -> None:
+        self._store, self._client, self._queue, self._takeover_seconds = store, client, queue, takeover_seconds
+        self._offers: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(OFFERS_AT_ONCE)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with self._store.hub.listen(jobs.TOPIC, self._scheduled):
+            yield
+        await asyncio.gather(*self._offers)
+
+    async def poll(self) -> None:
+        offered: dict[tuple[str, str, str], float] = {}
+        while True:
+            with suppress(Unavailable):
+                due, _ = await self._store.read(ANY_WORKSPACE, jobs.survey)
+                now, keyed = time.monotonic(), {(job.workspace_id, job.kind, job.key): job for job in due}
+                offered = {key: at for key, at in offered.items() if key in keyed and now - at < REMIND_SECONDS}
+                await asyncio.gather(*(self._offer(job, again=False) for key, job in keyed.items() if key not in offered))
+                offered = dict.fromkeys(keyed, now) | offered
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _scheduled(self, job: DueJob) -> None:
+        if job.due_at <= clock.now():
+            self._offers.add(task := asyncio.create_task(self._offer(job, again=True)))
+            task.add_done_callback(self._offers.discard)
+
+    async def _offer(self, job: DueJob, *, again: bool) -> None:
+        """With `again`, a run that is under way is followed by another, since it may have missed the new cause."""
+        try:
+            async with self._slots:
+                await self._client.start_workflow(
+                    JobWorkflow.run,
+                    JobKey(job.workspace_id, job.kind, job.key, self._takeover_seconds),
+                    id=f"{self._queue}/{job.workspace_id}/{job.kind}/{job.key}",
+                    task_queue=self._queue,
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    task_timeout=timedelta(seconds=self._takeover_seconds / 2),
+                    start_signal=AGAIN if again else None,
+                    rpc_timeout=_PATIENCE,
+                )
+        except RPCError as error:
+            logger.warning("cannot reach Temporal", kind=job.kind, reason=error.message)
+
+
+class Runner:
+    """A brain's worker."""
+
+    def __init__(self, store: Store, client: Client, queue: str, kinds: Iterable[Job], takeover_seconds: float, drain_seconds: float) -> None:
+        self._store, self._kinds, self._beat = store, {job.kind: job for job in kinds}, takeover_seconds / 8
+        self.worker = Worker(
+            client,
+            task_queue=queue,
+            workflows=[JobWorkflow],
+            activities=[self._run],
+            max_cached_workflows=0,  # A cached workflow is tied to this node, and would wait for it after its death.
+            max_concurrent_activities=JOBS_AT_ONCE,
+            # Each open poll of a frozen node swallows a task until that times out.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+            max_heartbeat_throttle_interval=timedelta(seconds=self._beat),
+            graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
+        )
+
+    @activity.defn(name=ACTIVITY)
+    async def _run(self, key: JobKey) -> None:
+        heart = asyncio.create_task(self._heartbeat())
+        try:
+            # A job of a kind that this node lacks stays in the table, for one that has the feature.
+            take = partial(jobs.take, kind=key.kind, key=key.key)
+            if key.kind in self._kinds and (job := await self._store.write(key.workspace_id, take)):
+                await run(self._store, self._kinds[key.kind], job)
+        except Unavailable as error:
+            raise ApplicationError(error.message, category=ApplicationErrorCategory.BENIGN) from None
+        finally:
+            heart.cancel()
+
+    async def _heartbeat(self) -> None:
+        while True:
+            activity.heartbeat()
+            await asyncio.sleep(self._beat)
