@@ -1,4 +1,4 @@
-"""The one place that builds a server's parts from its settings."""
+"""Builds a server's parts from its settings, and runs it."""
 
 import asyncio
 import gc
@@ -6,14 +6,15 @@ import os
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 import uvloop
 
-from corral import console, logs
+from corral import assembly, logs
 from corral.api.app import Api
 from corral.api.auth import Keyring
 from corral.api.core import Core
@@ -24,37 +25,20 @@ from corral.brain.collector import Collector
 from corral.brain.judge import Judge
 from corral.brain.pictures import Pictures
 from corral.brain.summariser import Summariser
+from corral.cluster.seat import Seat, take_seat
+from corral.cluster.settings import Role
 from corral.dispatch import Dispatcher
+from corral.domain.errors import Misconfigured
 from corral.features import (
     Feature,
-    context_tools,
-    deployments,
-    directories,
-    dreams,
-    guides,
-    learning,
-    memory,
-    orders,
-    outcomes,
-    skills,
-    teams,
-    timeline,
-    webhooks,
 )
-from corral.features.mcp.toolset import mcp_feature
-from corral.features.packages.provision import packages_feature
-from corral.features.replay import replay_feature
-from corral.features.web import Web
-from corral.features.workspace import workspace_feature
-from corral.hands import GrantSource, Hands, Networking
+from corral.hands import GrantSource, Hands
+from corral.hands.node import ONLY_NODE
 from corral.models import Models
 from corral.net import Network
 from corral.operations.branches import Branches
-from corral.operations.cleanup import cleanup_jobs
-from corral.operations.files import expiry_job
 from corral.operations.instructions import Instructions
 from corral.operations.mounts import ResourceMounts
-from corral.operations.outputs import Outputs
 from corral.operations.points import Points
 from corral.operations.sources import Sources
 from corral.ports import Mount
@@ -62,6 +46,9 @@ from corral.search import LogSearch
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
 from corral.vault import Sealer, Vaults
+
+if TYPE_CHECKING:
+    from corral.cluster.member import Member
 
 logger = structlog.get_logger()
 
@@ -72,6 +59,8 @@ def serve(
     data: Path,
     host: str,
     port: int,
+    role: Role | None = None,
+    advertise: str | None = None,
     exit_when_idle: float | None = None,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
@@ -79,8 +68,13 @@ def serve(
 
     async def run(listening: socket.socket) -> None:
         address = listening.getsockname()[:2]
-        async with _assembled(settings, data, address) as (core, api), asyncio.TaskGroup() as chores:
-            listener = Listener(api, core.store.hub)
+        url = advertise or url_of(listening)
+        seat = (
+            take_seat(role, settings.cluster, settings.database, bool(settings.blobs), data, url, os.environ)
+            if role
+            else None
+        )
+        async with _assembled(settings, data, address, seat) as (core, api, listener), asyncio.TaskGroup() as chores:
             tasks = [chores.create_task(_warm(core.models))]
             if exit_when_idle is not None:
                 tasks.append(chores.create_task(_stop_when_idle(listener, api, core, exit_when_idle)))
@@ -98,11 +92,13 @@ def serve(
 
 
 @asynccontextmanager
-async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -> AsyncIterator[tuple[Core, Api]]:
+async def _assembled(
+    settings: Settings, data: Path, address: tuple[str, int], seat: Seat | None
+) -> AsyncIterator[tuple[Core, Api, Listener]]:
     async with AsyncExitStack() as stack:
         models = Models(settings, os.environ, own_address=address)
         stack.push_async_callback(models.aclose)
-        sealer, blobs = Sealer.load(data, os.environ), Blobs(data / "blobs")
+        sealer, blobs = Sealer.load(data, os.environ), Blobs(Path(settings.blobs) if settings.blobs else data / "blobs")
         store = await open_store(data, settings.database)
         stack.push_async_callback(store.close)
         network = Network(settings.egress)
@@ -111,7 +107,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
         # Features need the hands, and the hands need what features bring, so these two are filled in below.
         mounts: list[Mount] = []
         grants: list[GrantSource] = []
-        hands = Hands(store, blobs, settings, data, mounts, grants, network)
+        hands = Hands(store, blobs, settings, data, mounts, grants, network, seat.name if seat else ONLY_NODE)
         resources = ResourceMounts(store, blobs, sealer, network, hands)
         pictures, search = Pictures(store), LogSearch(store, models)
         summariser = Summariser(models, settings.roles.summary)
@@ -137,38 +133,7 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             has_appointments=lambda: dispatcher.has_appointments(),
         )
 
-        core_parts = Feature(
-            toolsets=[hands, resources],
-            mounts=[resources],
-            grants=[Networking(store), vaults, resources],
-            gates=[hands.checkpoints, Outputs(store, blobs, hands)],
-            jobs=[*cleanup_jobs(store, blobs, hands), resources.job, expiry_job(store)],
-            close=hands.close,
-        )
-        features = [
-            core_parts,
-            orders.feature(core),  # Early, since an interrupted setup drops what earlier toolsets have offered.
-            workspace_feature(hands),
-            directories.feature(core),
-            packages_feature(settings, store, hands, network, data),
-            context_tools.feature(pictures, store, search),
-            context_tools.file_search(core),
-            guides.feature(core),
-            skills.feature(core),
-            replay_feature(),
-            timeline.feature(core),
-            console.feature(core, settings),
-            deployments.feature(core),
-            webhooks.feature(core),
-            memory.feature(core),
-            dreams.feature(core),
-            learning.feature(),
-            mcp_feature(settings.mcp, network, vaults, grants),
-            Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
-            outcomes.feature(core, settings.roles.grader),
-            teams.feature(core),
-        ]
-
+        features = assembly.features(core, settings, data, grants)
         for feature in features:
             mounts += feature.mounts
             grants += feature.grants
@@ -176,14 +141,28 @@ async def _assembled(settings: Settings, data: Path, address: tuple[str, int]) -
             if feature.close:
                 stack.push_async_callback(feature.close)
         await hands.start()
+        member = _member(seat, core, features) if seat else None
+        features = member.features if member else features
         toolsets = [toolset for feature in features for toolset in feature.toolsets]
         gates = [gate for feature in features for gate in feature.gates]
         collector = Collector(summariser, search, hands.checkpoints.changed)
         judge = Judge(models, pictures, settings.roles.permission)
         brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, judge, toolsets, gates))
-        dispatcher = Dispatcher(store, [brains.job, *(job for feature in features for job in feature.jobs)])
-        await stack.enter_async_context(dispatcher.running())
-        yield core, Api(core, [routes for feature in features for routes in feature.routes])
+        jobs = [brains.job, *(job for feature in features for job in feature.jobs)]
+        dispatcher = Dispatcher(store, jobs)
+        await stack.enter_async_context(member.running(brains, jobs) if member else dispatcher.running())
+        api = Api(
+            core, [routes for feature in features for routes in feature.routes], member.detour if member else None
+        )
+        yield core, api, Listener(api, store.hub, member.drain if member else None)
+
+
+def _member(seat: Seat, core: Core, features: Sequence[Feature]) -> "Member":
+    try:
+        from corral.cluster.member import Member
+    except ModuleNotFoundError:
+        raise Misconfigured("--role needs the cluster extra: run `bin/setup cluster`.") from None
+    return Member(seat, core, features)
 
 
 async def _keyring(store: Store) -> Keyring:

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import StringConstraints, ValidationError
 
 from corral.brain.settings import BrainSettings
-from corral.console.settings import ConsoleSettings
 from corral.cluster.settings import ClusterSettings
+from corral.console.settings import ConsoleSettings
 from corral.domain.errors import Misconfigured
 from corral.domain.wire import explain
 from corral.features.mcp.settings import McpSettings
@@ -33,6 +33,8 @@ class Settings(
 ):
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""
+    blobs: str | None = None
+    """A folder for files, images and checkpoints. Without it, they are in the data folder."""
 
 
 def load(config: Path | None, **overrides: Any) -> Settings:

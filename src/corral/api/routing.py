@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from corral.store.keys import Key
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,6 +15,7 @@ from corral.api.core import Core
 from corral.api.errors import ErrorResponse
 from corral.domain import json
 from corral.domain.errors import Invalid, TooLarge
+from corral.store.keys import Key
 
 # FastAPI silences this warning about its own fields, but only while a route is made, and ours are built later.
 warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
@@ -49,7 +49,9 @@ class Route(APIRoute):
             if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
                 raise Invalid("The URL has a NUL character.")
             detour: Detour | None = request.app.state.detour
-            return await (detour(request, partial(answer, request, core, key)) if detour else answer(request, core, key))
+            return await (
+                detour(request, partial(answer, request, core, key)) if detour else answer(request, core, key)
+            )
 
         async def answer(request: Request, core: Core, key: Key) -> Response:
             extensions = "corral" in request.query_params.getlist("include")

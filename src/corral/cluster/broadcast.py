@@ -95,8 +95,8 @@ class Broadcast:
     def _deliver(self, batch: list[tuple[str, str, Any]]) -> None:
         for topic, kind, body in batch:
             if self._hub.is_heard(topic):
-                read = {"preview": _PREVIEW.validate_python, "event": events.parse}.get(kind)
-                self._hub.publish_here(topic, read(body) if read else Missed())
+                read = _PREVIEW.validate_python if kind == "preview" else events.parse
+                self._hub.publish_here(topic, read(body) if body else Missed())
 
     async def _remind(self) -> None:
         while True:

@@ -2,9 +2,7 @@
 
 import asyncio
 import hmac
-from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 import structlog
@@ -17,9 +15,19 @@ from corral.brain import gates
 from corral.brain.waking import scope_of
 from corral.cluster import protocol
 from corral.cluster.directory import Moved
+from corral.cluster.protocol import (
+    Answer,
+    CheckGates,
+    ForThread,
+    OfferTools,
+    Request,
+    RunJob,
+    ToolCard,
+    UseTool,
+    packed,
+)
 from corral.cluster.tenancy import Tenancy
-from corral.cluster.protocol import Answer, CheckGates, ForThread, OfferTools, Request, RunJob, ToolCard, UseTool, packed
-from corral.domain.errors import CorralError, Invalid, NotFound, Unavailable
+from corral.domain.errors import CorralError, Invalid, Unavailable
 from corral.domain.events import Event
 from corral.domain.events.calls import CallPlan
 from corral.domain.events.model import Notice
@@ -29,8 +37,7 @@ from corral.features import Feature
 from corral.models.lru import Lru
 from corral.operations.cleanup import DESTROY_HANDS
 from corral.ports import Call, Tool
-from corral.store import ANY_WORKSPACE, Tx, homes, sessions, threads
-from corral.store.homes import Home
+from corral.store import Tx, homes, sessions, threads
 from corral.store.threads import ThreadRow
 
 REMEMBERED = 1000
@@ -39,7 +46,9 @@ logger = structlog.get_logger()
 
 
 class Host:
-    def __init__(self, core: Core, resident: Sequence[Feature], tenancy: Tenancy, token: str, pulse_seconds: float) -> None:
+    def __init__(
+        self, core: Core, resident: Sequence[Feature], tenancy: Tenancy, token: str, pulse_seconds: float
+    ) -> None:
         self._core, self._tenancy, self._token, self._pulse_seconds = core, tenancy, token, pulse_seconds
         self._toolsets = [toolset for feature in resident for toolset in feature.toolsets]
         self._gates = [gate for feature in resident for gate in feature.gates]
@@ -71,9 +80,13 @@ class Host:
                 if isinstance(question, RunJob):
                     await self._jobs[question.job.kind].run(question.job)
                     if question.job.kind == DESTROY_HANDS:
-                        await self._core.store.write(request.workspace_id, partial(homes.forget, session_id=request.session_id))
+                        await self._core.store.write(
+                            request.workspace_id, partial(homes.forget, session_id=request.session_id)
+                        )
                     return Answer()
-                scope, thread = await self._core.store.read(request.workspace_id, partial(_scope, request.session_id, question))
+                scope, thread = await self._core.store.read(
+                    request.workspace_id, partial(_scope, request.session_id, question)
+                )
                 async with self._core.pictures.following(scope, thread):
                     return await self._for_thread(scope, question)
         except Moved:
@@ -82,7 +95,9 @@ class Host:
             return Answer(error=error.message, retry=isinstance(error, Unavailable))
         except Exception as error:  # Its text could hold a secret.
             logger.exception("unexpected error", session=request.session_id)
-            return Answer(error=f"A hands node ran into an internal error ({type(error).__name__}). Its log has the details.")
+            return Answer(
+                error=f"A hands node ran into an internal error ({type(error).__name__}). Its log has the details."
+            )
 
     async def _for_thread(self, scope: Scope, question: OfferTools | UseTool | CheckGates) -> Answer:
         if isinstance(question, OfferTools):
@@ -99,8 +114,8 @@ class Host:
         outcome = await (tool.run(call) if question.ask == "run" else tool.stop(call))
         assert outcome.effect is None, "a transactional tool runs in its brain"
         self._tenancy.call_ended(scope)
-        events = packed([*notices, *outcome.events])
-        return Answer(content=list(outcome.content), is_error=outcome.is_error, memo=outcome.memo, packed_events=events)
+        logged = packed([*notices, *outcome.events])
+        return Answer(content=list(outcome.content), is_error=outcome.is_error, memo=outcome.memo, packed_events=logged)
 
     async def _offer(self, scope: Scope, profile: Profile) -> tuple[dict[str, Tool], str, list[Event]]:
         offers = [await toolset.offer(scope, profile) for toolset in self._toolsets]
@@ -139,4 +154,10 @@ def _scope(session_id: str, question: ForThread, tx: Tx) -> tuple[Scope, ThreadR
 def _card(tool: Tool) -> ToolCard:
     plan = CallPlan(tool=tool.spec.name, conduct=tool.conduct)
     logged_as = tool.use(input={}, evaluated_permission="allow", private=plan).type
-    return ToolCard(spec=tool.spec, conduct=tool.conduct, permission=tool.permission, deferrable=tool.deferrable, logged_as=logged_as)
+    return ToolCard(
+        spec=tool.spec,
+        conduct=tool.conduct,
+        permission=tool.permission,
+        deferrable=tool.deferrable,
+        logged_as=logged_as,
+    )

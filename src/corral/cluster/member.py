@@ -1,11 +1,9 @@
 """What a server does differently as a node of a cluster."""
 
 import asyncio
-import secrets
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -21,51 +19,14 @@ from corral.cluster.directory import Directory
 from corral.cluster.forwarding import Forwarding
 from corral.cluster.host import Host
 from corral.cluster.remote import stand_in
-from corral.cluster.settings import Cluster, Role
+from corral.cluster.seat import Seat
 from corral.cluster.tenancy import Tenancy
 from corral.dispatch.temporal import Relay, Runner
 from corral.domain.errors import Misconfigured
 from corral.features import Feature
 from corral.ports import Job
-from corral.vault import sealing
-
-TOKEN_VARIABLE = "CORRAL_CLUSTER_TOKEN"
-SHORTEST_TOKEN = 16
 
 logger = structlog.get_logger()
-
-
-@dataclass(frozen=True, slots=True)
-class Seat:
-    """A node's place in its cluster."""
-
-    role: Role
-    name: str
-    url: str
-    token: str
-    database: str
-    temporal: str
-    settings: Cluster
-
-
-def seat(role: Role, settings: Cluster, database: str | None, has_blobs: bool, data: Path, url: str, environ: Mapping[str, str]) -> Seat:
-    """Names all that is missing at once."""
-    token = environ.get(TOKEN_VARIABLE, "")
-    needs = {
-        "PostgreSQL: set `database` or CORRAL_DATABASE": database,
-        "Temporal: set `cluster.temporal`": settings.temporal,
-        "a store for blobs that all nodes reach: set `blobs`": has_blobs,
-        f"the same sealing key on every node: set {sealing.VARIABLE}": environ.get(sealing.VARIABLE),
-        f"a shared secret of {SHORTEST_TOKEN} characters or more: set {TOKEN_VARIABLE}": len(token) >= SHORTEST_TOKEN,
-        "an address at which other nodes reach it: pass --advertise": role != "hands" or not any(each in url for each in ("//0.0.0.0", "//[::]")),
-    }
-    if missing := [need for need, met in needs.items() if not met]:
-        raise Misconfigured("\n- ".join([f"--role {role} needs:", *missing]))
-    assert database and settings.temporal
-    # It goes with the data folder, so a node that is restarted finds its sandboxes.
-    if not (name_file := data / "node-name").exists() or not name_file.read_text():
-        name_file.write_text(f"{role}-{secrets.token_hex(6)}")
-    return Seat(role, name_file.read_text(), url.rstrip("/"), token, database, settings.temporal, settings)
 
 
 class Member:
@@ -73,7 +34,9 @@ class Member:
         self._seat, self._core, takeover = seat, core, seat.settings.takeover_seconds
         self._directory = directory = Directory(core.store, seat.token, takeover)
         resident = [feature for feature in features if feature.at_hands]
-        self._tenancy = Tenancy(core.store, core.hands, directory, seat.name, seat.url) if seat.role == "hands" else None
+        self._tenancy = (
+            Tenancy(core.store, core.hands, directory, seat.name, seat.url) if seat.role == "hands" else None
+        )
         routers = [branches.routes, resources.routes, *(routes for feature in resident for routes in feature.routes)]
         self.detour = Forwarding(core.store, directory, self._tenancy, routers, patience=3 * takeover)
         host = self._tenancy and Host(core, resident, self._tenancy, seat.token, takeover / 4)
@@ -96,7 +59,9 @@ class Member:
             chores += [self._tenancy.keep_reporting(settings.takeover_seconds / 4), self._tenancy.sweep()]
         if seat.role == "brain":
             self._brains = brains
-            self._runner = Runner(store, client, settings.queue, jobs, settings.takeover_seconds, settings.drain_seconds)
+            self._runner = Runner(
+                store, client, settings.queue, jobs, settings.takeover_seconds, settings.drain_seconds
+            )
             chores += [relay.poll(), self._runner.worker.run()]
         async with self._directory.client, relay.running(), asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore) for chore in chores]
@@ -118,8 +83,12 @@ class Member:
     async def _connect(self) -> Client:
         seat = self._seat
         try:
-            client = await Client.connect(seat.temporal, namespace=seat.settings.namespace, tls=seat.settings.tls, identity=seat.name)
-            await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=seat.settings.namespace))
+            client = await Client.connect(
+                seat.temporal, namespace=seat.settings.namespace, tls=seat.settings.tls, identity=seat.name
+            )
+            await client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace=seat.settings.namespace)
+            )
         except RPCError as error:
             raise Misconfigured(f"cluster.namespace = {seat.settings.namespace!r}: {error.message}") from None
         except RuntimeError:

@@ -14,10 +14,9 @@ from corral.domain.events.calls import Use
 from corral.domain.profile import Profile
 from corral.domain.scope import Scope
 from corral.features import Feature
-from corral.ports import EVERY_STOP, Call, Job, Offer, Outcome, Tool, Verdict
+from corral.ports import EVERY_STOP, Call, Offer, Outcome, Tool, Verdict
 from corral.store import Store, homes
 from corral.store.jobs import DueJob
-
 
 
 def stand_in(resident: Sequence[Feature], directory: Directory, store: Store) -> Feature:
@@ -58,7 +57,9 @@ class _Tool(Tool):
         return await self._finish("stop", call)
 
     async def _finish(self, how: Literal["run", "stop"], call: Call) -> Outcome:
-        answer = await self._ask(how, call.scope, call_id=call.id, input=call.input, binding=call.binding, memo=call.memo)
+        answer = await self._ask(
+            how, call.scope, call_id=call.id, input=call.input, binding=call.binding, memo=call.memo
+        )
         return Outcome(answer.content, answer.is_error, answer.memo, answer.events)
 
     async def _ask(self, ask: Literal["bind", "run", "stop"], scope: Scope, **about: Any) -> Answer:

@@ -29,7 +29,9 @@ class Tenancy:
         self._draining = False
 
     async def report(self) -> None:
-        await self._store.write(ANY_WORKSPACE, partial(homes.report, node=self.name, url=self._url, draining=self._draining))
+        await self._store.write(
+            ANY_WORKSPACE, partial(homes.report, node=self.name, url=self._url, draining=self._draining)
+        )
 
     async def keep_reporting(self, seconds: float) -> None:
         while True:

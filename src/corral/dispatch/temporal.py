@@ -55,7 +55,9 @@ class Relay:
                 due, _ = await self._store.read(ANY_WORKSPACE, jobs.survey)
                 now, keyed = time.monotonic(), {(job.workspace_id, job.kind, job.key): job for job in due}
                 offered = {key: at for key, at in offered.items() if key in keyed and now - at < REMIND_SECONDS}
-                await asyncio.gather(*(self._offer(job, again=False) for key, job in keyed.items() if key not in offered))
+                await asyncio.gather(
+                    *(self._offer(job, again=False) for key, job in keyed.items() if key not in offered)
+                )
                 offered = dict.fromkeys(keyed, now) | offered
             await asyncio.sleep(POLL_SECONDS)
 
@@ -85,7 +87,15 @@ class Relay:
 class Runner:
     """A brain's worker."""
 
-    def __init__(self, store: Store, client: Client, queue: str, kinds: Iterable[Job], takeover_seconds: float, drain_seconds: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        client: Client,
+        queue: str,
+        kinds: Iterable[Job],
+        takeover_seconds: float,
+        drain_seconds: float,
+    ) -> None:
         self._store, self._kinds, self._beat = store, {job.kind: job for job in kinds}, takeover_seconds / 8
         self.worker = Worker(
             client,

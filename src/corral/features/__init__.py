@@ -20,5 +20,5 @@ class Feature:
     jobs: Sequence[Job] = ()
     observers: Sequence[Observer] = ()
     at_hands: bool = False
-    """It works on a session's files. In a cluster, its tools, gates and session routes run on the node that has them."""
+    """It works on a session's files. In a cluster, its tools, gates and session routes run where those are."""
     close: Callable[[], Awaitable[None]] | None = None

@@ -14,7 +14,11 @@ from corral.store.tables import homes, nodes, placements
 from corral.store.tx import Tx, owned
 
 _ONE = owned(homes, "session_id")
-_GET = select(homes.c.node, homes.c.term, nodes.c.url, nodes.c.seen_at).join(nodes, nodes.c.name == homes.c.node).where(_ONE)
+_GET = (
+    select(homes.c.node, homes.c.term, nodes.c.url, nodes.c.seen_at)
+    .join(nodes, nodes.c.name == homes.c.node)
+    .where(_ONE)
+)
 
 
 @dataclass(frozen=True, slots=True)

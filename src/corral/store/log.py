@@ -68,7 +68,7 @@ _BY_ID = _ENTRIES.where(events.c.id == bindparam("event_id"))
 
 
 def topic(session_id: str) -> str:
-    """Its listeners get each commit's entries as a list, each `Preview`, an `Event` if the session ends, or `Missed`."""
+    """Listeners get each commit's entries as a list, each `Preview`, an `Event` if the session ends, or `Missed`."""
     return f"log/{session_id}"
 
 

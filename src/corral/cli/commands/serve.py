@@ -27,4 +27,6 @@ def serve(
     def announce(url: str) -> None:
         print(json.dumps({"url": url}) if as_json else url, flush=True)
 
-    server.serve(loaded, data=places.data_folder(data), host=host, port=port, role=role, advertise=advertise, on_ready=announce)
+    server.serve(
+        loaded, data=places.data_folder(data), host=host, port=port, role=role, advertise=advertise, on_ready=announce
+    )

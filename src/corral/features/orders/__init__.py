@@ -6,7 +6,6 @@ from corral.features.orders.gate import OrderGate
 from corral.features.orders.halting import Deadlines
 from corral.features.orders.preparation import Inputs, Preparation
 from corral.features.orders.routes import routes
-from corral.ports import EVERY_STOP
 
 
 def feature(core: Core) -> Feature:

@@ -38,7 +38,14 @@ def moment(tx: Tx, session_id: str) -> Moment:
 
 
 def record(
-    tx: Tx, session_id: str, node: str, then: Moment, call_id: str | None, new: Checkpoint, changes: int, error: str | None
+    tx: Tx,
+    session_id: str,
+    node: str,
+    then: Moment,
+    call_id: str | None,
+    new: Checkpoint,
+    changes: int,
+    error: str | None,
 ) -> Checkpoint:
     """Sets `covers`. Raises `Overtaken` if the scan may have seen files that are not the log's."""
     sessions.lock(tx, session_id)
