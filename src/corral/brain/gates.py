@@ -10,6 +10,19 @@ from corral.domain.scope import Scope
 from corral.ports import Gate
 
 
+def stops(gates: Sequence[Gate], scope: Scope) -> dict[str, frozenset[str]]:
+    """A gate that cannot say is run, where its fault does no more than fail one check."""
+
+    def of(gate: Gate) -> frozenset[str]:
+        try:
+            return gate.stops(scope)
+        except Exception as error:
+            describe(error, scope)
+            return EVERY_STOP
+
+    return {gate.name: of(gate) for gate in gates}
+
+
 async def check(gates: Sequence[Gate], name: str, scope: Scope, stop: str) -> list[Event]:
     """A gate that raises is reported and then passed, so that it cannot keep a thread from ever going idle."""
     gate = next(gate for gate in gates if gate.name == name)

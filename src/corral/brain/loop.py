@@ -53,7 +53,7 @@ class Brain:
                 while True:
                     news.clear()
                     done = [action for action, task in tasks.items() if task.done()]
-                    stops = {gate.name: gate.stops(self._scope) for gate in self._parts.gates}
+                    stops = gates.stops(self._parts.gates, self._scope)
                     await self._journal.commit([tasks.pop(action).result() for action in done], stops)
                     wanted = decide(self._journal.picture.state, self._journal.now)
                     await _cancel([tasks.pop(action) for action in tasks.keys() - wanted])
