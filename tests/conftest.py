@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 from corral.store import open_store
 from tests.support.postgres import Postgres
 from tests.support.server import Corral
+from tests.support.temporal import Temporal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -55,3 +56,10 @@ def shared_corral(tmp_path_factory, module_database_url):
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def module_database_url(request):
     return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    server = Temporal(tmp_path_factory.mktemp("temporal"))
+    yield server
+    server.stop()

@@ -7,7 +7,7 @@ from corral.domain.events import Event
 from corral.domain.events.model import Notice
 from corral.domain.events.session import GateChecked, Problem, RetryStatus, SessionError
 from corral.domain.scope import Scope
-from corral.ports import Gate
+from corral.ports import EVERY_STOP, Gate
 
 
 def stops(gates: Sequence[Gate], scope: Scope) -> dict[str, frozenset[str]]:

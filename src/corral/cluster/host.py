@@ -139,7 +139,7 @@ class Host:
     async def _check(self, scope: Scope, stop: str) -> list[Event]:
         events: list[Event] = []
         for gate in self._gates:
-            if stop in gate.stops(scope) and not any(isinstance(event, Notice) for event in events):
+            if stop in gates.stops([gate], scope)[gate.name] and not any(isinstance(event, Notice) for event in events):
                 events += await gates.check(self._gates, gate.name, scope, stop)
         return events
 
