@@ -1,5 +1,6 @@
 """Every failure leaves in the API's error envelope."""
 
+import math
 from typing import Literal
 
 import structlog
@@ -9,7 +10,7 @@ from pydantic import ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from corral.domain.errors import CorralError, Invalid, NotFound, Unavailable
+from corral.domain.errors import CorralError, Invalid, NotFound, RateLimited, Unavailable
 from corral.domain.wire import Wire, explain
 
 logger = structlog.get_logger()
@@ -47,7 +48,9 @@ async def _respond(request: Request, raised: Exception) -> Response:
     if error.status >= 500:
         logger.error("request failed", request=request_id, reason=error.message)
     # Left to themselves the SDKs retry every 409 and 500, although the answer would be the same.
-    headers = {"x-should-retry": "true" if isinstance(error, Unavailable) else "false"}
+    headers = {"x-should-retry": "true" if isinstance(error, Unavailable | RateLimited) else "false"}
+    if isinstance(error, RateLimited):
+        headers["retry-after"] = str(math.ceil(error.seconds))
     if isinstance(raised, HTTPException):
         headers |= raised.headers or {}
     status = raised.status_code if isinstance(raised, HTTPException) else error.status

@@ -34,6 +34,11 @@ class Unauthenticated(CorralError):
     kind = "authentication_error"
 
 
+class CapReached(CorralError):
+    status = 402
+    kind = "billing_error"
+
+
 class Forbidden(CorralError):
     status = 403
     kind = "permission_error"
@@ -52,6 +57,15 @@ class Conflict(CorralError):
 class TooLarge(CorralError):
     status = 413
     kind = "request_too_large"
+
+
+class RateLimited(CorralError):
+    status = 429
+    kind = "rate_limit_error"
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class Unavailable(CorralError):

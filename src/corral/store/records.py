@@ -48,7 +48,7 @@ def put(tx: Tx, record: R, *, verb: str = "updated") -> R:
         "metadata": searchable(getattr(record, "metadata", {})),
         "body": record.model_dump_json(),
     }
-    if tx.insert_new(records, **row):
+    if tx.insert_new(records, **row, created_by=tx.key_id):
         verb = "created"
     else:
         tx.upsert(records, **row)
@@ -87,6 +87,12 @@ def state(tx: Tx, kind: str, key: str) -> Literal["missing", "archived", "active
     """For a caller that does not have the record's class, as when it is another feature's."""
     row = tx.run(select(records.c.archived_at).where(_ONE), the_kind=kind, the_id=key).first()
     return "missing" if row is None else "archived" if row.archived_at else "active"
+
+
+def act_for_creator(tx: Tx, kind: str, key: str) -> None:
+    """For work that a record asks for later, when no key is calling: the key that made the record pays."""
+    if tx.key_id is None:
+        tx.key_id = tx.run(select(records.c.created_by).where(_ONE), the_kind=kind, the_id=key).scalar()
 
 
 def under(tx: Tx, kind: type[R], parent_ids: Sequence[str]) -> list[R]:

@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     Index,
     Integer,
     LargeBinary,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
+    text,
 )
 from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlalchemy.schema import SchemaItem
@@ -47,8 +49,35 @@ api_keys = _owned(
     ("id",),
     _text("id"),
     _text("digest"),
+    _text("hint", null=True),
+    _text("name", null=True),
+    _text("role", null=True),
+    Column("monthly_cap_usd", Double),
+    _number("requests_per_minute", null=True),
     _number("created_at"),
+    _number("expires_at", null=True),
+    _number("revoked_at", null=True),
+    _number("last_used_at", null=True),
     Index("api_keys_by_digest", "digest", unique=True),
+)
+
+spending = _owned(
+    "spending",
+    ("session_id", "hour", "model"),
+    _text("session_id"),
+    _number("hour"),
+    _text("model"),
+    _text("key_id", null=True),
+    _text("agent_id"),
+    _text("agent_name"),
+    _number("requests"),
+    _number("unpriced_requests"),
+    _number("input_tokens"),
+    _number("output_tokens"),
+    _number("cache_read_tokens"),
+    _number("cache_write_tokens"),
+    Column("cost_usd", Double, nullable=False),
+    Index("spending_by_key", "workspace_id", "key_id", "hour", "cost_usd"),
 )
 
 records = _owned(
@@ -62,8 +91,11 @@ records = _owned(
     _text("name"),
     _text("metadata"),
     _text("body"),
+    _text("created_by", null=True),
     Index("records_by_age", "workspace_id", "kind", "parent_id", "created_at", "id"),
 )
+
+_HAS_TAB = text("tab IS NOT NULL")
 
 sessions = _owned(
     "sessions",
@@ -77,6 +109,8 @@ sessions = _owned(
     _text("metadata"),
     _text("setup"),
     _number("budget_cents", null=True),
+    _text("started_by", null=True),
+    _text("tab", null=True),
     _text("status"),
     _text("standing"),
     _number("last_seq"),
@@ -87,6 +121,7 @@ sessions = _owned(
     Index("sessions_by_agent", "workspace_id", "agent_id", "created_at", "id"),
     Index("sessions_by_environment", "workspace_id", "environment_id"),
     Index("sessions_by_deployment", "workspace_id", "deployment_id", "created_at", "id"),
+    Index("sessions_with_tabs", "workspace_id", "started_by", sqlite_where=_HAS_TAB, postgresql_where=_HAS_TAB),
 )
 
 threads = _owned(

@@ -30,6 +30,8 @@ class Tx:
     connection: Connection
     workspace_id: str
     signals: list[Signal] = field(default_factory=list)
+    key_id: str | None = None
+    """The API key for which it acts. The records and sessions that it makes are that key's."""
 
     def run(self, statement: Executable, **parameters: Any) -> CursorResult[Any]:
         return self.connection.execute(statement, {"the_workspace_id": self.workspace_id, **parameters})

@@ -1,13 +1,13 @@
 """The first schema."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, PrimaryKeyConstraint, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, PrimaryKeyConstraint, Text, text
 from sqlalchemy.dialects.postgresql import TSVECTOR
 
 revision = "0001"
 down_revision = None
 
-_TYPES = {"text": Text, "number": BigInteger, "small": Integer, "flag": Boolean, "bytes": LargeBinary}
+_TYPES = {"text": Text, "number": BigInteger, "real": Double, "small": Integer, "flag": Boolean, "bytes": LargeBinary}
 
 
 def _owned(table: str, key: str, **columns: str) -> None:
@@ -70,12 +70,27 @@ def upgrade() -> None:
         Column("name", Text, nullable=False, unique=True),
         Column("created_at", BigInteger, nullable=False),
     )
-    _owned("api_keys", "id", number="created_at", text="id digest")
-    _owned("records", "kind id", number="created_at archived_at?", text="kind id parent_id name metadata body")
+    _owned(
+        "api_keys",
+        "id",
+        text="id digest hint? name? role?",
+        number="requests_per_minute? created_at expires_at? revoked_at? last_used_at?",
+        real="monthly_cap_usd?",
+    )
+    _owned(
+        "spending",
+        "session_id hour model",
+        text="session_id model key_id? agent_id agent_name",
+        number="hour requests unpriced_requests input_tokens output_tokens cache_read_tokens cache_write_tokens",
+        real="cost_usd",
+    )
+    _owned(
+        "records", "kind id", number="created_at archived_at?", text="kind id parent_id name metadata body created_by?"
+    )
     _owned(
         "sessions",
         "id",
-        text="id primary_thread_id agent_id environment_id deployment_id? status standing metadata setup",
+        text="id primary_thread_id agent_id environment_id deployment_id? status standing metadata setup started_by? tab?",
         number="agent_version budget_cents? last_seq created_at updated_at archived_at?",
     )
     _owned(
@@ -121,6 +136,11 @@ def upgrade() -> None:
     _owned("idempotency", "key_digest", number="expires_at", text="key_digest", bytes="response?")
 
     op.create_index("api_keys_by_digest", "api_keys", ["digest"], unique=True)
+    op.create_index("spending_by_key", "spending", ["workspace_id", "key_id", "hour", "cost_usd"])
+    has_tab = text("tab IS NOT NULL")
+    op.create_index(
+        "sessions_with_tabs", "sessions", ["workspace_id", "started_by"], sqlite_where=has_tab, postgresql_where=has_tab
+    )
     op.create_index("records_by_age", "records", ["workspace_id", "kind", "parent_id", "created_at", "id"])
     op.create_index("sessions_by_age", "sessions", ["workspace_id", "created_at", "id"])
     op.create_index("sessions_by_agent", "sessions", ["workspace_id", "agent_id", "created_at", "id"])
