@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from corral.domain.wire import Wire
 
 
@@ -26,3 +28,5 @@ class Conduct(Wire):
     """Calls in one lane share state, such as a sandbox's files. Calls in different lanes, or in none, overlap."""
     writes: bool = False
     """Within a lane, a call that writes runs alone and in the model's order. Those that only read overlap."""
+    worker: str | None = Field(default=None, exclude_if=lambda worker: worker is None)
+    """For a client's call: the self-hosted environment whose worker is shown it."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from corral.domain.resources.environments import Environment, Limited
+from corral.domain.resources.environments import CloudConfig, Environment, Limited
 from corral.egress import Grant
 from corral.store import Store, Tx, records, sessions
 
@@ -15,6 +15,13 @@ class GrantSource(Protocol):
 
         So it must be quick, and work from the store alone: no brain may be awake. If it raises, nothing is allowed.
         """
+
+
+@runtime_checkable
+class OfEnvironment(Protocol):
+    """A grant source, and perhaps a mount, that depends on the environment alone. So it serves further hands too."""
+
+    async def grant_in(self, config: CloudConfig) -> Grant: ...
 
 
 async def granted(sources: Sequence[GrantSource], workspace_id: str, session_id: str) -> Grant:
@@ -31,7 +38,9 @@ class Networking:
         def environment(tx: Tx) -> Environment:
             return records.get(tx, Environment, sessions.get(tx, session_id).setup.environment_id)
 
-        config = (await self.store.read(workspace_id, environment)).config
+        return await self.grant_in((await self.store.read(workspace_id, environment)).sandbox)
+
+    async def grant_in(self, config: CloudConfig) -> Grant:
         if not isinstance(config.networking, Limited):
             return Grant(unrestricted=True)
         return Grant(hosts=frozenset(config.networking.allowed_hosts))

@@ -46,12 +46,12 @@ def update(tx: Tx, environment_id: str, params: EnvironmentUpdate) -> Environmen
     old = records.lock(tx, Environment, environment_id)
     if old.archived_at:
         raise Invalid(f"Environment {old.id} is archived, so it cannot be changed.", code="environment_archived")
-    if isinstance(params.config, SelfHostedConfig):
+    if params.config and params.config.type != old.config.type:
         raise Invalid("config.type: an environment's type cannot change", code="invalid_config_type_change")
     changes = {
         "name": params.name or old.name,
         "description": params.description if "description" in params.model_fields_set else old.description,
-        "config": _merged(old.config, params.config) if params.config else old.config,
+        "config": _merged(old.sandbox, params.config) if isinstance(params.config, CloudConfig) else old.config,
         "metadata": patched(old.metadata, {key: value or None for key, value in (params.metadata or {}).items()}),
         "updated_at": clock.to_datetime(clock.now()),
     }
@@ -76,7 +76,7 @@ def _merged(old: CloudConfig, new: CloudConfig) -> CloudConfig:
 def _save(tx: Tx, environment: Environment, scope: str | None) -> Environment:
     if scope == "account":
         raise Unsupported("the account scope")
-    _check_packages(environment.config)
+    _check_packages(environment.sandbox)
     return records.put(tx, environment)
 
 

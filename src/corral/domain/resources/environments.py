@@ -69,9 +69,18 @@ class Environment(Record):
     type: Literal["environment"] = "environment"
     name: str
     description: str | None
-    config: CloudConfig
+    config: Config
     metadata: dict[str, str]
     scope: Literal["organization"] = "organization"
+
+    @property
+    def is_self_hosted(self) -> bool:
+        return isinstance(self.config, SelfHostedConfig)
+
+    @property
+    def sandbox(self) -> CloudConfig:
+        """What a sandbox here may have and reach. For a self-hosted environment, that is nothing."""
+        return self.config if isinstance(self.config, CloudConfig) else CloudConfig(networking=Limited(type="limited"))
 
 
 class _EnvironmentParams(Wire):

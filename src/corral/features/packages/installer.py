@@ -48,7 +48,7 @@ class Installer:
         return merged([base, system, *others])
 
     async def _add(self, scope: Scope, base: Mounted, kind: str) -> Mounted:
-        config = scope.environment.config
+        config = scope.environment.sandbox
         if not (names := sorted(set(config.packages.declared().get(kind, [])))):
             return Mounted()
         try:
@@ -78,7 +78,7 @@ class Installer:
         find = partial(file_hosts.find, self.network, manager, credentials=registries.credentials, names=names)
         findings = await asyncio.gather(*map(find, registries.indexes))
 
-        networking = scope.environment.config.networking
+        networking = scope.environment.sandbox.networking
         allowed = networking.allowed_hosts if isinstance(networking, Limited) else []
         own = Grant(not isinstance(networking, Limited), frozenset(allowed).union(*(one.hosts for one in findings)))
         grant = Grant.merged([own, await self.survey.grant(unrestricted=own.unrestricted)])

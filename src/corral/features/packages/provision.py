@@ -59,7 +59,7 @@ class Provision:
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         """It has no tools. Being asked means that a turn has begun, so builds can run while the model thinks."""
         environment, toolset = scope.environment, scope.agent.toolset
-        if not (toolset and toolset.config("bash").enabled and self._has_registries(environment.config)):
+        if not (toolset and toolset.config("bash").enabled and self._has_registries(environment.sandbox)):
             return Offer()
         if (version := (environment.id, environment.updated_at)) not in self._begun:
             self._begun.add(version)
@@ -71,7 +71,7 @@ class Provision:
         if self._isolated:
             return await self._mounted(scope)
         cause = "The unsafe-host sandbox cannot mount them. Use bubblewrap, or install them on the host."
-        problems = [not_installed(kind, cause) for kind in scope.environment.config.packages.declared()]
+        problems = [not_installed(kind, cause) for kind in scope.environment.sandbox.packages.declared()]
         return replace(self._toolchains, binds=(), problems=problems)
 
     async def grant(self, workspace_id: str, session_id: str) -> Grant:
@@ -80,7 +80,7 @@ class Provision:
 
         if not self._managers:
             return Grant()
-        return await self._grant((await self._store.read(workspace_id, environment)).config)
+        return await self.grant_in((await self._store.read(workspace_id, environment)).sandbox)
 
     async def close(self) -> None:
         for chore in self._chores:
@@ -88,15 +88,15 @@ class Provision:
         self._survey.close()
         await self._builds.close()
 
-    async def _grant(self, config: CloudConfig) -> Grant:
+    async def grant_in(self, config: CloudConfig) -> Grant:
         if not self._has_registries(config):
             return Grant()
         return await self._survey.grant(unrestricted=not isinstance(config.networking, Limited))
 
     async def _mounted(self, scope: Scope) -> Mounted:
         base = self._toolchains
-        if self._has_registries(scope.environment.config):
-            await self._grant(scope.environment.config)  # Here, so that the sandbox's first request finds it ready.
+        if self._has_registries(scope.environment.sandbox):
+            await self.grant_in(scope.environment.sandbox)  # Here, so that the sandbox's first request finds it ready.
             base = merged([base, Mounted([Bind(self._survey.folder, CONFIG)])])
         base = merged([base, Mounted(environment=pip.ENVIRONMENT | npm.ENVIRONMENT)])
         # Last, so that what the agent installs by itself is found first.

@@ -86,7 +86,7 @@ class Fetch(WebTool):
         return [TextBlock(text=text)]
 
     async def _download(self, url: httpx2.URL, scope: Scope, scrubber: Scrubber) -> Download:
-        networking = scope.environment.config.networking
+        networking = scope.environment.sandbox.networking
         named = networking.allowed_hosts if isinstance(networking, Limited) else []
 
         def listed(host: str) -> bool:
