@@ -4,7 +4,6 @@ import asyncio
 import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
@@ -17,12 +16,17 @@ from corral.testing import ScriptedProvider
 STARTS = 3
 MOST_SECONDS = 1
 
+# By the browser's clock, from the start of the navigation to a painted frame that has the element.
+_PAINTED = """async (selector) => {
+    do await new Promise(requestAnimationFrame); while (!document.querySelector(selector));
+    await new Promise(requestAnimationFrame);
+    return performance.now();
+}"""
+
 
 def seconds(page, address, ready):
-    start = time.perf_counter()
     page.goto(address)
-    page.wait_for_selector(ready, timeout=120_000)
-    return time.perf_counter() - start
+    return page.evaluate(_PAINTED, ready) / 1000
 
 
 def main():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corral.console import prose
-from corral.testing import Call, Fail, plan
+from corral.testing import Call, Fail, Pause, plan
 from tests.support.server import TOOLSET, Session, bash, message, only, wait_for
 
 
@@ -35,6 +35,14 @@ def test_a_problem_is_found_taken_out_of_view_and_forked_around(corral, visitor)
     assert "scripted-chat" in visitor.read(fork) and "misleading2" not in visitor.read(fork)
     visitor.submit(f"{page}/archive")
     assert "Totals" in visitor.read("/sessions", state="archived")
+
+
+def test_a_rewind_stops_an_agent_that_is_at_work(corral, visitor):
+    session = corral.session(corral.agent(tools=[]))
+    [sent] = session.send(plan(Pause()))
+    wait_for(lambda: only(session.history(), "span.model_request_start"))
+    page = visitor.submit(f"/sessions/{session.id}/rewind", event=sent.id, files="on")
+    assert page.endswith(f"?draft={sent.id}") and "Undone" in visitor.read(f"/sessions/{session.id}")
 
 
 def test_an_approver_sees_all_of_a_call_with_nothing_hidden(corral, visitor):

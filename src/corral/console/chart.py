@@ -9,6 +9,8 @@ FEWEST_SLOTS = 24
 """So that a few bars do not become slabs."""
 MOST_LABELS = 5
 
+_HEADROOM = 1.05
+
 
 class Slab(NamedTuple):
     kind: str
@@ -36,7 +38,7 @@ class Chart:
 def stacked(columns: Sequence[Mapping[str, float]], reaching: float = 0) -> Chart:
     """The scale takes in `reaching` too, unless that would flatten the bars."""
     tallest = max((sum(column.values()) for column in columns), default=0) or 1
-    ticks = _ticks(max(tallest, reaching if reaching <= 2.5 * tallest else 0))
+    ticks = _ticks(_HEADROOM * max(tallest, reaching if reaching <= 2.5 * tallest else 0))
     slots = max(FEWEST_SLOTS, len(columns))
     every = ceil(slots / MOST_LABELS)
     bars = [
@@ -55,6 +57,6 @@ def _slabs(column: Mapping[str, float], top: float) -> Iterator[Slab]:
 
 
 def _ticks(most: float) -> list[float]:
-    power = 10.0 ** floor(log10(most / 4))
-    step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor * 4 >= most)
+    power = 10.0 ** floor(log10(most / 5))
+    step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor * 5 >= most)
     return [step * count for count in range(1, ceil(most / step) + 1)]

@@ -9,7 +9,7 @@ from jinja2 import ChainableUndefined, Environment, FileSystemLoader
 from markupsafe import Markup
 
 from corral import __version__
-from corral.console import ROOT, diffs, prose
+from corral.console import ROOT, assets, diffs, prose
 
 _AGES = (("d", 86_400), ("h", 3600), ("min", 60))
 
@@ -83,7 +83,13 @@ templates = Environment(
     undefined=ChainableUndefined,
     finalize=lambda value: "" if value is None else value,
 )
-templates.globals |= {"root": ROOT, "version": __version__, "diff_between": diffs.between, "diff_of": diffs.of_patch}
+templates.globals |= {
+    "root": ROOT,
+    "assets": assets.FOLDER,
+    "version": __version__,
+    "diff_between": diffs.between,
+    "diff_of": diffs.of_patch,
+}
 templates.filters |= {
     each.__name__: each
     for each in (
@@ -92,3 +98,9 @@ templates.filters |= {
     )
 }
 templates.filters["commas"] = "{:,}".format
+
+
+def compile_the_timeline() -> None:
+    """It takes a quarter of a second, and the first visitor is most likely on the way there."""
+    for name in ("timeline", "frame", "finder", "dialogs", "steps", "content", "happenings"):
+        templates.get_template(f"sessions/{name}.html")

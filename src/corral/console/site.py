@@ -1,8 +1,8 @@
 """What happens before any page runs: the host, the origin, the sign-in and the form's token are checked."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import urlencode
 
 from starlette.datastructures import FormData, MutableHeaders
@@ -13,7 +13,7 @@ from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from corral.api.routing import LARGEST_BODY
-from corral.console import ROOT, pages
+from corral.console import ROOT, assets, pages, rendering
 from corral.console.client import Client, Refused
 from corral.console.guard import HEADERS, Guard
 from corral.console.pages import sign_in
@@ -24,18 +24,12 @@ from corral.vault import Sealer
 
 LARGEST_SIGN_IN = 8192
 
-_STATIC_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-
 
 class Site:
     def __init__(self, sealer: Sealer, origins: Sequence[str]) -> None:
         self._guard = Guard(origins)
         self._seals = Seals(sealer, self._guard)
-        self._static = {
-            f"{ROOT}/static/{path.name}": (path.read_bytes(), _STATIC_TYPES[path.suffix])
-            for path in (Path(__file__).parent / "static").iterdir()
-            if path.suffix in _STATIC_TYPES
-        }
+        self._compiling = asyncio.create_task(asyncio.to_thread(rendering.compile_the_timeline))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -56,8 +50,8 @@ class Site:
 
     async def _answer(self, visit: Visit) -> ASGIApp:
         request = visit.request
-        if static := self._static.get(request.scope["path"]):  # Even the page that refuses a host needs its style.
-            return _static_file(request, *static)
+        if asset := assets.at(request.scope["path"]):  # Even the page that refuses a host needs its style.
+            return asset
         self._guard.admit(request)
         if found := _route(sign_in.open_pages, request):
             visit.form = await _form(request, LARGEST_SIGN_IN)
@@ -103,13 +97,6 @@ async def _form(request: Request, limit: int) -> FormData:
         return await request.form(max_part_size=limit)
     except HTTPException as error:
         raise Invalid(f"The form cannot be read: {error.detail}") from None
-
-
-def _static_file(request: Request, content: bytes, media_type: str) -> Response:
-    headers = {"etag": f'"{hash(content):x}"', "cache-control": "no-cache"}
-    if request.headers.get("if-none-match") == headers["etag"]:
-        return Response(status_code=304, headers=headers)
-    return Response(content, headers=headers, media_type=media_type)
 
 
 async def _explained(visit: Visit, error: CorralError) -> Response:

@@ -13,6 +13,7 @@ from corral.domain.errors import NotFound
 from corral.domain.json import JsonObject
 
 MOST_BARS = 160
+MOST_INTERRUPTS = 20
 
 KINDS = {
     "instructions": ("system_prompt",),
@@ -114,8 +115,9 @@ async def compact(visit: Visit, session_id: str) -> Response:
 @pages.post("/rewind")
 async def rewind(visit: Visit, session_id: str) -> Response:
     path, event_id = f"/v1/sessions/{session_id}", visit.text("event")
-    rewound = await visit.api.post(f"{path}/rewind", {"before_event_id": event_id, "files": bool(visit.text("files"))})
     was_a_message = (await visit.api.get(f"{path}/events/{event_id}"))["type"] == "user.message"
+    await _stop(visit, path)
+    rewound = await visit.api.post(f"{path}/rewind", {"before_event_id": event_id, "files": bool(visit.text("files"))})
     location = visit.url(f"/sessions/{session_id}", draft=event_id if was_a_message else None)
     return visit.go(location, f"Rewound. {_not_undone(rewound['not_undone'])}")
 
@@ -134,6 +136,15 @@ async def hand_off(visit: Visit, session_id: str) -> Response:
     body = _branch(visit, await session_of(visit, session_id), title_from(goal)) | {"goal": goal}
     made = await visit.api.post(f"/v1/sessions/{session_id}/handoff", body)
     return visit.go(visit.url(f"/sessions/{made['id']}"), "This session has the briefing. Send a message to start it.")
+
+
+async def _stop(visit: Visit, path: str) -> None:
+    """An interrupt overtakes a queued message, which then starts another turn. So it may take several."""
+    for _ in range(MOST_INTERRUPTS):
+        if (await visit.api.get(path))["status"] not in ("running", "rescheduling"):
+            return
+        await visit.api.post(f"{path}/events", {"events": [{"type": "user.interrupt"}]})
+        await asyncio.sleep(0.5)
 
 
 def _branch(visit: Visit, source: JsonObject, title: str | None) -> JsonObject:

@@ -12,7 +12,7 @@ from corral.console.visit import Pages, Visit
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 
-PAGE = 40
+PAGE = 30
 MOST_HITS = 50
 
 pages = Pages("/sessions/{session_id}")
