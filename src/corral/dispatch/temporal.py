@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import structlog
@@ -113,6 +113,9 @@ class Runner:
 
     @activity.defn(name=ACTIVITY)
     async def _run(self, key: JobKey) -> None:
+        if datetime.now(UTC) - activity.info().started_time > timedelta(seconds=key.takeover_seconds):
+            # This node was frozen, and would take the job back from the one that has it now.
+            raise _passed_on("The job arrived too late.")
         heart = asyncio.create_task(self._heartbeat())
         try:
             # A job of a kind that this node lacks stays in the table, for one that has the feature.
@@ -120,7 +123,9 @@ class Runner:
             if key.kind in self._kinds and (job := await self._store.write(key.workspace_id, take)):
                 await run(self._store, self._kinds[key.kind], job)
         except Unavailable as error:
-            raise ApplicationError(error.message, category=ApplicationErrorCategory.BENIGN) from None
+            raise _passed_on(error.message) from None
+        except asyncio.CancelledError:
+            raise _passed_on("The job was given up, or its node is shutting down.") from None
         finally:
             heart.cancel()
 
@@ -128,3 +133,8 @@ class Runner:
         while True:
             activity.heartbeat()
             await asyncio.sleep(self._beat)
+
+
+def _passed_on(reason: str) -> ApplicationError:
+    """Temporal delivers the job again, and logs no fault."""
+    return ApplicationError(reason, category=ApplicationErrorCategory.BENIGN)

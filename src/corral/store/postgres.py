@@ -55,6 +55,7 @@ class PostgresStore(Store):
         task = asyncio.create_task(self._write(workspace_id, fn))
         self._writes.add(task)
         task.add_done_callback(self._writes.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # Its caller may have left.
         return await asyncio.shield(task)
 
     async def read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
