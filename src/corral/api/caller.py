@@ -9,10 +9,11 @@ from typing import Annotated, Self, TypeVar
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 
+from corral.api.auth import ApiKey, Credential
 from corral.api.core import Core
 from corral.blobs.media import inline
 from corral.domain.errors import Conflict, Invalid
-from corral.store import Tx, idempotency
+from corral.store import Tx, idempotency, spending
 
 LONGEST_IDEMPOTENCY_KEY = 255
 
@@ -40,11 +41,27 @@ class Repeatable:
 @dataclass(frozen=True, slots=True)
 class Caller:
     core: Core
-    workspace_id: str
-    key_id: str
+    credential: Credential
     repeatable: Repeatable | None
     extensions: bool
     """Whether the request has `?include=corral`."""
+
+    @property
+    def workspace_id(self) -> str:
+        return self.credential.workspace_id
+
+    @property
+    def key_id(self) -> str:
+        return self.credential.id
+
+    @property
+    def is_capped(self) -> bool:
+        return isinstance(self.credential, ApiKey) and self.credential.is_capped
+
+    async def require_funds(self) -> None:
+        """For a route that calls a model itself."""
+        if self.is_capped:
+            await self.read(lambda tx: spending.require_funds(tx, self.key_id))
 
     async def read(self, fn: Callable[[Tx], T]) -> T:
         return await self.core.store.read(self.workspace_id, fn)
@@ -59,6 +76,7 @@ class Caller:
         """The answer commits together with the effect, so a repeat gets either both or neither."""
 
         def once(tx: Tx) -> bytes:
+            tx.key_id = self.key_id
             if (repeatable := self.repeatable) is None:
                 return _encoded(fn(tx))
             # The request's digest is sealed too: in the open, it would confirm a guess at a secret in the request.

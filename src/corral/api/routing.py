@@ -1,27 +1,30 @@
 """What happens before any route runs: the key is checked, and only then is the body read, within its limit."""
 
 import warnings
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
+from corral.api.auth import Credential
 from corral.api.caller import Caller, Repeatable
 from corral.api.core import Core
 from corral.api.errors import ErrorResponse
 from corral.domain import json
-from corral.domain.errors import Invalid, TooLarge
-from corral.store.keys import Key
+from corral.domain.errors import Forbidden, Invalid, TooLarge, Unauthenticated, Unavailable
 
 # FastAPI silences this warning about its own fields, but only while a route is made, and ours are built later.
 warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 
 LARGEST_BODY = 32 * 2**20
 
+T = TypeVar("T")
 Detour = Callable[[Request, Callable[[], Awaitable[Response]]], Awaitable[Response]]
 """Gets each admitted request, and the way to answer it here. In a cluster it sends some to other nodes."""
 
@@ -44,19 +47,20 @@ class Route(APIRoute):
 
         async def admit(request: Request) -> Response:
             core: Core = request.app.state.core
-            key = await core.keyring.identify(request.headers)
-            request.state.workspace_id = key.workspace_id
+            credential = await core.keyring.admit(request)
             if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
                 raise Invalid("The URL has a NUL character.")
             detour: Detour | None = request.app.state.detour
-            return await (
-                detour(request, partial(answer, request, core, key)) if detour else answer(request, core, key)
-            )
+            here = partial(answer, request, core, credential)
+            response = await (detour(request, here) if detour else here())
+            if isinstance(response, StreamingResponse) and response.media_type == "text/event-stream":
+                response.body_iterator = _while_permitted(request, response.body_iterator)
+            return response
 
-        async def answer(request: Request, core: Core, key: Key) -> Response:
+        async def answer(request: Request, core: Core, credential: Credential) -> Response:
             extensions = "corral" in request.query_params.getlist("include")
             if self.reads_its_own_body:
-                request.state.caller = Caller(core, key.workspace_id, key.id, None, extensions)
+                request.state.caller = Caller(core, credential, None, extensions)
                 return await handle(request)
             body = await _body(request) if request.method == "POST" else b""
             parsed = json.parse(body) if body else None
@@ -64,7 +68,7 @@ class Route(APIRoute):
                 raise Invalid("The body must be a JSON object.")
             if parsed and self.body_field is None:
                 raise Invalid(f"{next(iter(parsed))[:80]}: unknown field")
-            request.state.caller = Caller(core, key.workspace_id, key.id, Repeatable.of(request, body), extensions)
+            request.state.caller = Caller(core, credential, Repeatable.of(request, body), extensions)
             return await handle(_JsonRequest(request, body, parsed))
 
         return admit
@@ -76,6 +80,21 @@ class UploadRoute(Route):
 
 def router(prefix: str, tag: str) -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=Route, responses={"4XX": {"model": ErrorResponse}})
+
+
+async def _while_permitted(request: Request, frames: AsyncIterable[T]) -> AsyncIterator[T]:
+    """A stream may stay open for days, and must not outlast its key."""
+    core: Core = request.app.state.core
+    try:
+        async for frame in frames:
+            with suppress(Unavailable):
+                await (await core.keyring.identify(request.headers)).permit(request)
+            yield frame
+    except (Unauthenticated, Forbidden):
+        return
+    finally:
+        if isinstance(frames, AsyncGenerator):
+            await frames.aclose()
 
 
 async def _body(request: Request) -> bytes:
