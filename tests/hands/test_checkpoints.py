@@ -303,7 +303,8 @@ async def test_a_new_session_inherits_files_that_outlive_their_source(thread, co
 
     await thread.write(lambda tx: (sessions.remove(tx, thread.id), references.drop(tx, thread.id)))
     await thread.rig.hands.destroy(*thread.ids)
-    assert await thread.rig.hands._node.blobs.collect(thread.ids[0], await thread.write(references.in_use), 2**40) == 1
+    in_use = await thread.write(references.in_use)
+    assert len(await thread.rig.hands._node.blobs.collect(thread.ids[0], in_use, 2**40)) == 1
 
     assert await child.sh("echo $(cat *); touch own") == "first second"
     inherited = ["/workspace/a", "/workspace/b"] if copy_log else []

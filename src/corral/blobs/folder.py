@@ -1,106 +1,79 @@
 """Blobs as files in a folder."""
 
 import asyncio
+import fcntl
 import hashlib
 import os
-import re
-import shutil
 import tempfile
-import threading
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Set
-from contextlib import suppress
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Set
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-from corral.domain.errors import NotFound, Unavailable
-
-GRACE_SECONDS = 3600
-"""How long a blob is safe without a reference: the time that its writer has to commit one."""
-
-_DIGEST = re.compile(r"[0-9a-f]{64}")
-_CHUNK = 2**20
+from corral.blobs.shelf import Stored, chunks_of, name_of, spool
 
 
-class Stored(NamedTuple):
-    digest: str
-    size: int
-
-
-class Blobs:
+class Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._renewing = threading.Lock()  # Keeps collection from deleting a blob that `put` has just relied on.
+
+    async def check(self) -> None:
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=self._root).close()
 
     async def put(self, workspace_id: str, data: bytes) -> str:
-        """Returns the digest once the bytes are on disk."""
-        try:
-            return await asyncio.to_thread(self._put, workspace_id, data)
-        except OSError as error:
-            raise _cannot_store(error) from error
+        def put() -> str:
+            digest = hashlib.sha256(data).hexdigest()
+            with self._draft(workspace_id) as draft:
+                draft.write(data)
+                self._keep(draft, self._path(workspace_id, digest))
+            return digest
 
-    async def get(self, workspace_id: str, digest: str) -> bytes:
-        try:
-            return await asyncio.to_thread(self._path(workspace_id, digest).read_bytes)
-        except FileNotFoundError:
-            raise _missing(digest) from None
+        return await asyncio.to_thread(put)
 
     async def put_stream(self, workspace_id: str, chunks: AsyncIterable[bytes]) -> Stored:
-        """Holds about a mebibyte at a time. If `chunks` raises, nothing is kept."""
-        hashed, held = hashlib.sha256(), bytearray()
+        with self._draft(workspace_id) as draft:
+            stored = await spool(chunks, draft)
+            await asyncio.to_thread(self._keep, draft, self._path(workspace_id, stored.digest))
+        return stored
 
-        def write(draft: IO[bytes]) -> None:
-            hashed.update(held)
-            draft.write(held)
-            held.clear()
+    async def get(self, workspace_id: str, digest: str, part: slice | None) -> bytes:
+        def get() -> bytes:
+            with self._path(workspace_id, digest).open("rb") as file:
+                start, stop, _ = (part or slice(None)).indices(os.fstat(file.fileno()).st_size)
+                file.seek(start)
+                return file.read(stop - start)
 
-        def finish(draft: IO[bytes]) -> Stored:
-            write(draft)
-            self._keep(draft, self._path(workspace_id, hashed.hexdigest()))
-            return Stored(hashed.hexdigest(), draft.tell())
-
-        try:
-            with self._draft(workspace_id) as draft:
-                async for chunk in chunks:
-                    held.extend(chunk)
-                    if len(held) >= _CHUNK:
-                        await asyncio.to_thread(write, draft)
-                return await asyncio.to_thread(finish, draft)
-        except OSError as error:
-            raise _cannot_store(error) from error
+        return await asyncio.to_thread(get)
 
     async def stream(self, workspace_id: str, digest: str) -> AsyncIterator[bytes]:
-        """Raises `NotFound` at once, and not at the first chunk."""
-        if not (path := self._path(workspace_id, digest)).exists():
-            raise _missing(digest)
+        (path := self._path(workspace_id, digest)).stat()
 
         async def chunks() -> AsyncIterator[bytes]:
-            with path.open("rb") as file:
-                while chunk := await asyncio.to_thread(file.read, _CHUNK):
-                    yield chunk
+            async for chunk in chunks_of(path.open("rb")):
+                yield chunk
 
         return chunks()
 
-    async def copy_to(self, workspace_id: str, digest: str, target: Path) -> None:
-        if not (path := self._path(workspace_id, digest)).exists():
-            raise _missing(digest)
-        await asyncio.to_thread(shutil.copyfile, path, target)
+    async def digests(self, workspace_id: str) -> set[str]:
+        return await asyncio.to_thread(lambda: {path.name for path in (self._root / workspace_id).glob("??/*")})
 
-    async def collect(self, workspace_id: str, in_use: Set[str], as_of: float) -> int:
-        """Deletes what was neither in use at `as_of` nor written in the grace period before. Returns the count."""
-        return await asyncio.to_thread(self._collect, workspace_id, in_use, as_of - GRACE_SECONDS)
+    async def collect(self, workspace_id: str, in_use: Set[str], written_before: float, dry_run: bool) -> list[Stored]:
+        def collect() -> Iterator[Stored]:
+            for path in (self._root / workspace_id).glob("*/*"):
+                if path.name not in in_use:
+                    with suppress(FileNotFoundError), self._locked(fcntl.LOCK_EX):
+                        if (status := path.stat()).st_mtime >= written_before:
+                            continue
+                        if not dry_run:
+                            path.unlink()
+                        yield Stored(path.name, status.st_size)
+
+        return await asyncio.to_thread(list, collect())
 
     def _path(self, workspace_id: str, digest: str) -> Path:
-        if not _DIGEST.fullmatch(digest):
-            raise NotFound(f"{digest!r} is not a blob's digest.")
-        return self._root / workspace_id / digest[:2] / digest
-
-    def _put(self, workspace_id: str, data: bytes) -> str:
-        digest = hashlib.sha256(data).hexdigest()
-        with self._draft(workspace_id) as draft:
-            draft.write(data)
-            self._keep(draft, self._path(workspace_id, digest))
-        return digest
+        return self._root / workspace_id / name_of(digest)
 
     def _draft(self, workspace_id: str) -> IO[bytes]:
         """Collection takes one that a crash has left for a blob that nothing uses."""
@@ -119,27 +92,17 @@ class Blobs:
             sync_folder(folder)
 
     def _renew(self, path: Path) -> bool:
-        with self._renewing, suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._locked(fcntl.LOCK_SH):
             os.utime(path, (now := time.time(), now))
             return True
         return False
 
-    def _collect(self, workspace_id: str, in_use: Set[str], written_before: float) -> int:
-        count = 0
-        for path in (self._root / workspace_id).glob("*/*"):
-            with self._renewing, suppress(FileNotFoundError):
-                if path.name not in in_use and path.stat().st_mtime < written_before:
-                    path.unlink()
-                    count += 1
-        return count
-
-
-def _cannot_store(error: OSError) -> Unavailable:
-    return Unavailable(f"A file cannot be stored right now: {error.strerror}.")
-
-
-def _missing(digest: str) -> NotFound:
-    return NotFound(f"Blob {digest} is missing from the data folder.")
+    @contextmanager
+    def _locked(self, mode: int) -> Iterator[None]:
+        """Keeps collection, which another process may run, from deleting a blob that `put` has just relied on."""
+        with (self._root / "collect.lock").open("a+") as file:
+            fcntl.flock(file, mode)
+            yield
 
 
 def sync_folder(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 
-from corral.blobs.folder import Blobs
+from corral.blobs.service import Blobs
 from corral.domain import json
 from corral.domain.blocks import Base64Source, BlobSource, Block, DocumentBlock, ImageBlock
 from corral.domain.errors import Invalid

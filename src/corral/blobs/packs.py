@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from corral.blobs.folder import Blobs
+from corral.blobs.service import Blobs
 
 PACK_BYTES = 4 << 20
 
@@ -48,13 +48,22 @@ class Packer:
 
 
 class Unpacker:
-    """Reads pieces. It keeps its last few packs, since files that are read together were mostly stored together."""
+    """Reads pieces. A pack that is asked for a second time is fetched whole, and the last few are kept.
+
+    So one file costs only its own bytes, and files that were stored together cost few requests.
+    """
 
     def __init__(self, blobs: Blobs, workspace_id: str) -> None:
         self._blobs, self._workspace_id = blobs, workspace_id
         self._packs: dict[str, bytes] = {}
+        self._seen: set[str] = set()
 
     async def read(self, place: Place) -> bytes:
+        if place.pack not in self._seen:
+            self._seen.add(place.pack)
+            return await self._blobs.get(
+                self._workspace_id, place.pack, slice(place.offset, place.offset + place.length)
+            )
         pack = self._packs.pop(place.pack, None) or await self._blobs.get(self._workspace_id, place.pack)
         self._packs[place.pack] = pack
         if len(self._packs) > _PACKS_KEPT:

@@ -2,8 +2,7 @@
 
 import time
 
-from corral.blobs import Blobs
-from corral.blobs.folder import GRACE_SECONDS
+from corral.blobs import GRACE_SECONDS, Blobs
 from corral.domain import clock
 from corral.hands import Hands
 from corral.operations import orders
