@@ -128,7 +128,7 @@ async def _assembled(
             branches=Branches(store, points, hands.checkpoints, summariser, models, sealer),
             pictures=pictures,
             search=search,
-            keyring=await _keyring(store),
+            keyring=await _keyring(store, settings.requests_per_minute),
             busy=lambda: dispatcher.busy,
             has_appointments=lambda: dispatcher.has_appointments(),
         )
@@ -165,14 +165,14 @@ def _member(seat: Seat, core: Core, features: Sequence[Feature]) -> "Member":
     return Member(seat, core, features)
 
 
-async def _keyring(store: Store) -> Keyring:
+async def _keyring(store: Store, requests_per_minute: int | None) -> Keyring:
     workspace_id = await store.write(ANY_WORKSPACE, lambda tx: keys.workspace_named(tx, keys.DEFAULT_WORKSPACE))
     if key := os.environ.get("CORRAL_API_KEY", "").strip():
-        return Keyring(store, {key: workspace_id})
+        return Keyring(store, {key: workspace_id}, requests_per_minute)
     if not await store.read(workspace_id, keys.exist):
         key = await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, keys.DEFAULT_WORKSPACE))
         print(f"Your API key, shown only this once:\n\n    CORRAL_API_KEY={key}\n", file=sys.stderr, flush=True)
-    return Keyring(store, {})
+    return Keyring(store, {}, requests_per_minute)
 
 
 async def _warm(models: Models) -> None:

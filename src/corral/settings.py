@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import StringConstraints, ValidationError
+from pydantic import Field, StringConstraints, ValidationError
 
 from corral.brain.settings import BrainSettings
 from corral.cluster.settings import ClusterSettings
@@ -35,6 +35,8 @@ class Settings(
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""
     blobs: str | None = None
     """A folder for files, images and checkpoints. Without it, they are in the data folder."""
+    requests_per_minute: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """For each key that has no limit of its own. Without it, there is none."""
 
 
 def load(config: Path | None, **overrides: Any) -> Settings:

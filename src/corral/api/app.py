@@ -16,6 +16,7 @@ from corral.api.routes import (
     environments,
     events,
     files,
+    keys,
     resources,
     search,
     server,
@@ -38,6 +39,7 @@ _CORE_MODULES = (
     files,
     resources,
     vaults,
+    keys,
     server,
 )
 _CORE_ROUTES = (server.open_routes, *(module.routes for module in _CORE_MODULES))

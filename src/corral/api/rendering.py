@@ -17,7 +17,9 @@ from corral.store.threads import ThreadRow
 def session(tx: Tx, row: SessionRow, resources: Sequence[SessionResource], *, extensions: bool) -> Session:
     now = row.archived_at or clock.now()
     usage = row.standing.usage(now)
-    notes = SessionNotes(cost_usd=row.standing.cost_usd, stop_reason=row.standing.stop_reason)
+    notes = SessionNotes(
+        cost_usd=row.standing.cost_usd, stop_reason=row.standing.stop_reason, started_by=row.started_by
+    )
     workers = [each.standing for each in threads.of(tx, row.id)] if row.standing.has_children else [row.standing]
     worked = sum(standing.usage(now).active_seconds for standing in workers)
     return Session(

@@ -38,7 +38,7 @@ def resume(tx: Tx, session_id: str) -> None:
 
 
 def _unpriced(model_id: str) -> Invalid:
-    remedy = "Give it one in corral.toml, which may be zero, or do without a budget"
+    remedy = "Give it one in corral.toml, which may be zero, or do without a budget or cap"
     return _refusal("model_not_budgetable", f"{model_id} has no price. {remedy}")
 
 

@@ -12,7 +12,7 @@ from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.events.session import SessionError
 from corral.domain.ids import new_id
 from corral.domain.resources.sessions import RequiresAction
-from corral.store import Tx, append, inbox, log, outcomes, sessions, threads
+from corral.store import Tx, append, inbox, log, outcomes, sessions, spending, threads
 from corral.store.sessions import SessionRow
 
 
@@ -40,6 +40,7 @@ def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
             new.append(event)
         echo.append(first or event)
     if any(isinstance(event, UserMessage | OutcomeDefined) for event in new):
+        spending.require_funds(tx, tx.key_id, session.started_by)
         _refuse_work_while_paused(tx, session, [*waiting, *new])
     for outcome in (event for event in new if isinstance(event, OutcomeDefined)):
         _accept_outcome(tx, session, outcome, [*waiting, *new])

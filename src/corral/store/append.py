@@ -26,15 +26,19 @@ from corral.domain.events.threads import ThreadCreated
 from corral.domain.media import digests_in
 from corral.domain.resources.sessions import Budget, Money, Refusal, Status, StopReason
 from corral.domain.standing import Standing, joint_stop
-from corral.store import inbox, log, outcomes, references, sessions, tables, threads
+from corral.store import inbox, log, outcomes, references, sessions, spending, tables, threads
 from corral.store.family import Family
 from corral.store.log import Entry
 from corral.store.tx import Tx, owned
 
 FORMAT = 1
 
+_CAP = select(tables.api_keys.c.monthly_cap_usd).where(
+    owned(tables.api_keys), tables.api_keys.c.id == tables.sessions.c.started_by
+)
 _HEAD = (
-    select(*(tables.sessions.c[name] for name in ("last_seq", "updated_at", "status", "standing", "budget_cents")))
+    select(*tables.sessions.c["last_seq", "updated_at", "status", "standing", "budget_cents", "started_by", "tab"])
+    .add_columns(_CAP.scalar_subquery().label("cap"))
     .where(owned(tables.sessions, "id"))
     .with_for_update()
 )
@@ -68,13 +72,20 @@ class SessionLog:
         self.at: int = head.updated_at
         self.standing = Standing.model_validate_json(head.standing)
         self._budget_cents: int | None = head.budget_cents
+        self._key_id: str = head.started_by
+        self._cap: float | None = head.cap
+        self._tab = spending.Tab(tx, session_id, head.tab)
         self._moved = False
         self._shown_status: Status = head.status
         self._added: list[tuple[Event, Entry]] = []
 
     @property
     def out_of_money(self) -> bool:
-        return self.standing.has_spent(self._budget_cents)
+        if self.standing.has_spent(self._budget_cents):
+            return True
+        return self._cap is not None and (
+            self.standing.unpriced is not None or spending.this_month(self.tx, self._key_id) >= self._cap
+        )
 
     def add(self, event: Event, thread_id: str | None = None, in_primary_log: bool = True) -> Event:
         self.seq += 1
@@ -85,6 +96,9 @@ class SessionLog:
         entry = Entry(self.seq, event.id, event.type, thread_id, in_primary_log, self.at, event.model_dump_json(), kept)
         self._added.append((event, entry))
         self.standing = self.standing.charged(event)
+        self._tab.charge(event, self.at)
+        if self._cap is not None:
+            self._tab.book()
         return event
 
     def run(self) -> None:
@@ -117,7 +131,10 @@ class SessionLog:
         rows = [entry._asdict() | common | {"refers_to": event.refers_to} for event, entry in self._added]
         self.tx.insert(tables.events, rows)
         references.add(self.tx, self.session_id, digests_in(event for event, _ in self._added))
-        head = {"last_seq": self.seq, "updated_at": self.at, "standing": self.standing.model_dump_json()}
+        if self.standing.status != "running":
+            self._tab.book()
+        standing = self.standing.model_dump_json()
+        head = {"last_seq": self.seq, "updated_at": self.at, "standing": standing, "tab": self._tab.stored}
         sessions.change(self.tx, self.session_id, **head, **({"status": self.standing.status} if self._moved else {}))
         self.tx.signal(log.topic(self.session_id), [entry for _, entry in self._added])
 

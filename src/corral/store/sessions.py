@@ -12,7 +12,7 @@ from corral.domain.ids import new_id
 from corral.domain.resources.session_resources import SessionResource
 from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
-from corral.store import outcomes, passages, records, session_states, threads
+from corral.store import outcomes, passages, records, session_states, spending, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
 from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
@@ -36,6 +36,8 @@ class SessionRow:
     created_at: int
     updated_at: int
     archived_at: int | None
+    started_by: str | None = None
+    """The key that pays for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,17 +50,20 @@ class Filter:
     deployment_id: str | None = None
     state: session_states.State | None = None
     search: str | None = None
+    started_by: str | None = None
 
 
 def create(tx: Tx, setup: SessionSetup) -> SessionRow:
+    spending.require_funds(tx, tx.key_id)
     now = clock.now()
-    session = SessionRow(new_id("sesn"), new_id("sthr"), setup, "idle", Standing(), 0, now, now, None)
+    session = SessionRow(new_id("sesn"), new_id("sthr"), setup, "idle", Standing(), 0, now, now, None, tx.key_id)
     row = {
         "id": session.id,
         "primary_thread_id": session.primary_thread_id,
         "status": session.status,
         "standing": session.standing.model_dump_json(),
         "last_seq": 0,
+        "started_by": session.started_by,
         "created_at": now,
         "updated_at": now,
     }
@@ -105,6 +110,8 @@ def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:
             conditions.append(sessions.c.agent_version == only.agent_version)
     if only.deployment_id is not None:
         conditions.append(sessions.c.deployment_id == only.deployment_id)
+    if only.started_by is not None:
+        conditions.append(sessions.c.started_by == only.started_by)
     if only.statuses:
         conditions.append(sessions.c.status.in_(only.statuses))
     if only.id_prefix:
@@ -139,4 +146,4 @@ def _setup_columns(setup: SessionSetup) -> dict[str, Any]:
 def _parsed(row: Row[Any]) -> SessionRow:
     setup, standing = SessionSetup.model_validate_json(row.setup), Standing.model_validate_json(row.standing)
     times = row.created_at, row.updated_at, row.archived_at
-    return SessionRow(row.id, row.primary_thread_id, setup, row.status, standing, row.last_seq, *times)
+    return SessionRow(row.id, row.primary_thread_id, setup, row.status, standing, row.last_seq, *times, row.started_by)

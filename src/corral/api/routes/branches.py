@@ -35,5 +35,6 @@ async def hand_off(who: Who, session_id: str, params: HandoffParams) -> Response
     if repeat := await who.repeated():
         return repeat
     branches = who.core.branches
+    await who.require_funds()
     point, events = await branches.prepare_handoff(who.workspace_id, session_id, params)
     return await who.commit(rendered(who, lambda tx: branches.hand_off(tx, session_id, params, point, events)))

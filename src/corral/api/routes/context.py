@@ -55,6 +55,7 @@ async def get_goal_state(who: Who, session_id: str, query: Annotated[AtQuery, Qu
 
 @routes.post("/compact", response_model=Compacted)
 async def compact(who: Who, session_id: str, params: CompactParams | None = None) -> Response:
+    await who.require_funds()
     request = CompactionRequested(instructions=params.instructions if params else None)
     return await _applied(
         who, session_id, lambda tx: directives.post(tx, session_id, request), directives.compaction_for

@@ -31,6 +31,7 @@ class SessionQuery(ResourceQuery):
     id_prefix: str | None = None
     deployment_id: str | None = None
     memory_store_id: str | None = None
+    started_by: str | None = Field(None, description="The id of an API key.")
     state: State | None = Field(None, description="`waiting` is for an approval, a result, an answer or more budget.")
     search: Annotated[str, Field(max_length=200, description="Part of a title, an id or metadata.")] | None = None
 
@@ -47,7 +48,7 @@ def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callabl
 async def create_session(who: Who, params: SessionCreate) -> Response:
     events = await take_in(who.core.sources, who.workspace_id, params.initial_events)
     models, sealer = who.core.models, who.core.sealer
-    if params.budget:
+    if params.budget or who.is_capped:
         await budgets.require_prices(
             models, (await who.read(lambda tx: sessions.chosen_agent(tx, models, params.agent))).models
         )

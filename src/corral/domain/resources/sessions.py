@@ -88,11 +88,15 @@ class ThreadStats(Stats):
     """A thread waits for nothing before it starts: its sandbox comes later, when a call needs it."""
 
 
-class SessionNotes(Wire):
-    """What `?include=corral` adds to a session."""
+class Notes(Wire):
+    """What `?include=corral` adds to a session or a thread."""
 
     cost_usd: float
     stop_reason: StopReason | None
+
+
+class SessionNotes(Notes):
+    started_by: str | None
 
 
 class SessionSetup(Wire):
@@ -147,7 +151,7 @@ class Assignment(Wire):
         return self.role != "grader"
 
 
-class ThreadNotes(SessionNotes):
+class ThreadNotes(Notes):
     role: str
 
 

@@ -8,9 +8,10 @@ from corral.domain.resources.orders import Order
 from corral.domain.resources.session_params import SessionCreate
 from corral.features.deployments import tokens
 from corral.features.deployments.models import DeploymentCreate
+from corral.features.deployments.stored import Stored
 from corral.operations import orders, sessions
 from corral.operations.intake import take_in
-from corral.store import Tx
+from corral.store import Tx, records
 from corral.store import sessions as rows
 
 Launch = Callable[[Tx], str]
@@ -29,6 +30,8 @@ async def prepare(core: Core, workspace_id: str, plan: DeploymentCreate, deploym
         fields["agent"] = plan.agent.model_dump() | {"type": "agent_with_overrides", "model": plan.model}
 
     def launch(tx: Tx) -> str:
+        if deployment_id:
+            records.act_for_creator(tx, Stored.kind, deployment_id)
         resources = tokens.put_back(tx, core.sealer, deployment_id, plan.resources) if deployment_id else plan.resources
         session = sessions.create(tx, core.models, core.sealer, SessionCreate(**fields, resources=resources), events)
         rows.replace_setup(tx, session.id, session.setup.model_copy(update={"deployment_id": deployment_id}))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from corral.domain.errors import CorralError, NotFound
+from corral.domain.errors import CapReached, CorralError, NotFound
 from corral.domain.events.previews import Preview
 from corral.domain.events.session import SessionError
 from corral.domain.resources.memories import MemoryStore, MemoryStoreCreate, SessionActor
@@ -47,7 +47,12 @@ def _start(tx: Tx, dream_id: str) -> StoredDream:
     if fault := _store_fault(tx, dream.store_id, "input"):
         return dreams.end(tx, dream, None, status="failed", error=fault)
     source = output = records.get(tx, MemoryStore, dream.store_id)
-    session_id = dreamer.open_session(tx, dream, source)
+    records.act_for_creator(tx, StoredDream.kind, dream.id)
+    try:
+        with tx.attempt():
+            session_id = dreamer.open_session(tx, dream, source)
+    except CapReached as error:
+        return dreams.end(tx, dream, None, status="failed", error=DreamError(type=error.kind, message=error.message))
     if not dream.in_place:
         name = f"{source.name[:200]} (dream {dream.id.removeprefix('drm_')[:8]})"
         params = MemoryStoreCreate(name=name, description=source.description, metadata={"corral.dream": dream.id})

@@ -63,6 +63,7 @@ def fire(tx: Tx, models: Models, schedule_id: str) -> None:
 def _dream(tx: Tx, models: Models, schedule: DreamSchedule) -> StoredDream:
     if schedule.last_dream_id and not records.get(tx, StoredDream, schedule.last_dream_id).stopped:
         raise Conflict(f"{schedule.last_dream_id} was still running.")
+    records.act_for_creator(tx, DreamSchedule.kind, schedule.id)
     manner = {name: getattr(schedule, name) for name in Manner.model_fields}
     source, new = StoreRef(memory_store_id=schedule.memory_store_id), NewSessions(scope=schedule.scope)
     return dreams.create(tx, models, DreamCreate(inputs=[source, new], **manner))

@@ -50,5 +50,6 @@ async def _settlement(who: Caller, session_id: str) -> decisions.Settlement:
 
 
 async def _drafter(who: Caller, session_id: str) -> Drafter:
+    await who.require_funds()
     session = await who.read(lambda tx: sessions.get(tx, session_id))
     return Drafter(who.core.models, who.core.models.roles.summary or session.setup.agent.model.id)

@@ -93,6 +93,7 @@ async def draft_work_order(who: Who, params: DraftParams) -> Response:
     """What a handoff would tell a fresh session, as an order. Nothing is started."""
     if repeat := await who.repeated():
         return repeat
+    await who.require_funds()
     handoff = HandoffParams(goal=params.goal, before_event_id=params.before_event_id)
     _, events = await who.core.branches.prepare_handoff(who.workspace_id, params.session_id, handoff)
 

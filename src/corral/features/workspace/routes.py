@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
+from corral.api.auth import needs
 from corral.api.caller import Who, json_response
 from corral.api.routing import router
 from corral.features.workspace.browsing import Browser
@@ -36,6 +37,7 @@ def routes_of(browser: Browser, shells: Shells) -> APIRouter:
         return json_response((await browser.diff(who, session_id, query)).model_dump_json().encode())
 
     @routes.get("/shell", response_class=StreamingResponse)
+    @needs("member")
     async def open_shell(who: Who, session_id: str, query: Annotated[ShellQuery, Query()]) -> Response:
         """Streams `opened` with the shell's id, its `output` in base64, and `exit`. Hanging up ends the shell."""
         frames = shells.open(who, session_id, await browser.snapshot(who, session_id, query.at), query)

@@ -73,7 +73,7 @@ def upgrade() -> None:
     _owned(
         "api_keys",
         "id",
-        text="id digest hint? name? role?",
+        text="id digest hint name? role",
         number="requests_per_minute? created_at expires_at? revoked_at? last_used_at?",
         real="monthly_cap_usd?",
     )
@@ -90,7 +90,8 @@ def upgrade() -> None:
     _owned(
         "sessions",
         "id",
-        text="id primary_thread_id agent_id environment_id deployment_id? status standing metadata setup started_by? tab?",
+        text="id primary_thread_id agent_id environment_id deployment_id? started_by? status standing metadata setup"
+        " tab?",
         number="agent_version budget_cents? last_seq created_at updated_at archived_at?",
     )
     _owned(
