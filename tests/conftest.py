@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from corral.store import open_store
 from tests.support.postgres import Postgres
+from tests.support.s3 import S3
 from tests.support.server import Corral
 from tests.support.temporal import Temporal
 
@@ -61,5 +62,12 @@ def module_database_url(request):
 @pytest.fixture(scope="session")
 def temporal(tmp_path_factory):
     server = Temporal(tmp_path_factory.mktemp("temporal"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    server = S3(tmp_path_factory.mktemp("s3"))
     yield server
     server.stop()

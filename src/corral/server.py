@@ -98,7 +98,7 @@ async def _assembled(
     async with AsyncExitStack() as stack:
         models = Models(settings, os.environ, own_address=address)
         stack.push_async_callback(models.aclose)
-        sealer, blobs = Sealer.load(data, os.environ), Blobs(Path(settings.blobs) if settings.blobs else data / "blobs")
+        sealer, blobs = Sealer.load(data, os.environ), await Blobs.open(settings.blobs or data / "blobs")
         store = await open_store(data, settings.database)
         stack.push_async_callback(store.close)
         network = Network(settings.egress)

@@ -34,7 +34,7 @@ class Settings(
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""
     blobs: str | None = None
-    """A folder for files, images and checkpoints. Without it, they are in the data folder."""
+    """A folder, or s3://bucket/prefix, for files, images and checkpoints. Without it, they are in the data folder."""
     requests_per_minute: Annotated[int, Field(ge=1, le=10**9)] | None = None
     """For each key that has no limit of its own. Without it, there is none."""
 
