@@ -54,7 +54,7 @@ class Api:
         app.state.core, app.state.detour = core, detour
         handle_errors(app)
         for routes in (*_CORE_ROUTES, *features):
-            app.include_router(routes)
+            app.router.routes += routes.routes  # `include_router` would build them all, and a copy of each.
         self._app = app
         self._open_requests = 0
         self._last_request = time.monotonic()

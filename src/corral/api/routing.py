@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from corral.api.auth import Credential
 from corral.api.caller import Caller, Repeatable
 from corral.api.core import Core
 from corral.api.errors import ErrorResponse
+from corral.api.lazy import LazyRoute
 from corral.domain import json
 from corral.domain.errors import Forbidden, Invalid, TooLarge, Unauthenticated, Unavailable
 
@@ -39,7 +39,7 @@ class _JsonRequest(Request):
         self._body, self._json = body, parsed
 
 
-class Route(APIRoute):
+class Route(LazyRoute):
     reads_its_own_body = False
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
