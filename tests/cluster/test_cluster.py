@@ -15,9 +15,7 @@ pytestmark = pytest.mark.timeout(240)
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory, postgres, temporal):
-    with Cluster(
-        tmp_path_factory.mktemp("cluster"), postgres.new_database(), temporal, each=2, takeover_seconds=3
-    ) as nodes:
+    with Cluster(tmp_path_factory.mktemp("cluster"), postgres.new_database(), temporal, each=2) as nodes:
         yield nodes
 
 

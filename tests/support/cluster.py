@@ -6,6 +6,7 @@ import signal
 import sys
 import uuid
 from contextlib import suppress
+from pathlib import Path
 
 import httpx2
 
@@ -70,7 +71,7 @@ class Node:
 class Cluster(Corral):
     """Clients reach the first `api` node. `blobs` is an S3 URL, and by default a folder that the nodes share."""
 
-    def __init__(self, home, database, temporal, config="", blobs=None, each=1, takeover_seconds=4, **environ):
+    def __init__(self, home, database, temporal, config="", blobs=None, each=1, takeover_seconds=3, **environ):
         self.temporal, self.blobs, self.takeover_seconds = temporal, blobs or str(home / "blobs"), takeover_seconds
         self.queue = uuid.uuid4().hex
         super().__init__(home, config, database, **(SHARED | environ))
@@ -113,8 +114,10 @@ class Cluster(Corral):
     def log(self):
         return "".join(f"{node.data.name}:\n{node.log()}" for node in self.nodes)
 
+    def written(self, name):
+        walks = (os.walk(node.data / "sandboxes") for node in self.of("hands"))
+        return [Path(folder, name) for walk in walks for folder, _, names in walk if name in names]
+
     def holders(self, name):
         """The hands nodes on which a session has a file of this name."""
-        return [
-            node for node in self.of("hands") if any(name in names for _, _, names in os.walk(node.data / "sandboxes"))
-        ]
+        return [node for node in self.of("hands") if any(path.is_relative_to(node.data) for path in self.written(name))]

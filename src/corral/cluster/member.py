@@ -9,6 +9,7 @@ from typing import Any
 import structlog
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from corral.api.core import Core
@@ -82,9 +83,15 @@ class Member:
 
     async def _connect(self) -> Client:
         seat = self._seat
+        # Its warnings are about retries and takeovers, which are routine here, and they bypass our log's format.
+        quiet = Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="error")))
         try:
             client = await Client.connect(
-                seat.temporal, namespace=seat.settings.namespace, tls=seat.settings.tls, identity=seat.name
+                seat.temporal,
+                namespace=seat.settings.namespace,
+                tls=seat.settings.tls,
+                identity=seat.name,
+                runtime=quiet,
             )
             await client.workflow_service.describe_namespace(
                 DescribeNamespaceRequest(namespace=seat.settings.namespace)

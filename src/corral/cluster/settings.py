@@ -17,7 +17,7 @@ class Cluster(Wire):
     queue: Name = "corral"
     tls: bool = False
     """For Temporal."""
-    takeover_seconds: Annotated[float, Field(ge=1, le=600)] = 4
+    takeover_seconds: Annotated[float, Field(ge=1, le=600)] = 3
     """How long a node may be silent before its work goes to another."""
     drain_seconds: Annotated[float, Field(ge=0, le=3600)] = 25
     """How long a node that is told to stop waits for what is under way."""
