@@ -129,7 +129,7 @@ async def _assembled(
             pictures=pictures,
             search=search,
             keyring=await _keyring(store, settings.requests_per_minute),
-            busy=lambda: dispatcher.busy,
+            busy=lambda: (member or dispatcher).is_busy(),
             has_appointments=lambda: dispatcher.has_appointments(),
         )
 
@@ -185,6 +185,6 @@ async def _stop_when_idle(listener: Listener, api: Api, core: Core, seconds: flo
     last_work = time.monotonic()
     while min(api.quiet_seconds, time.monotonic() - last_work) < seconds:
         await asyncio.sleep(min(1, seconds / 4))
-        if core.busy() or await core.has_appointments():
+        if await core.busy() or await core.has_appointments():
             last_work = time.monotonic()
     listener.stop()

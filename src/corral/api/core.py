@@ -38,5 +38,5 @@ class Core:
     pictures: Pictures
     search: LogSearch
     keyring: Keyring
-    busy: Callable[[], bool]
+    busy: Callable[[], Awaitable[bool]]
     has_appointments: Callable[[], Awaitable[bool]]

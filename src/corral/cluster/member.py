@@ -26,6 +26,7 @@ from corral.dispatch.temporal import Relay, Runner
 from corral.domain.errors import Misconfigured
 from corral.features import Feature
 from corral.ports import Job
+from corral.store import ANY_WORKSPACE, jobs
 
 logger = structlog.get_logger()
 
@@ -50,7 +51,7 @@ class Member:
         self._brains: Brains | None = None
 
     @asynccontextmanager
-    async def running(self, brains: Brains, jobs: Sequence[Job]) -> AsyncIterator[None]:
+    async def running(self, brains: Brains, kinds: Sequence[Job]) -> AsyncIterator[None]:
         seat, store, settings = self._seat, self._core.store, self._seat.settings
         client = await self._connect()
         relay = Relay(store, client, settings.queue, settings.takeover_seconds)
@@ -61,7 +62,7 @@ class Member:
         if seat.role == "brain":
             self._brains = brains
             self._runner = Runner(
-                store, client, settings.queue, jobs, settings.takeover_seconds, settings.drain_seconds
+                store, client, settings.queue, kinds, settings.takeover_seconds, settings.drain_seconds
             )
             chores += [relay.poll(), self._runner.worker.run()]
         async with self._directory.client, relay.running(), asyncio.TaskGroup() as group:
@@ -69,6 +70,11 @@ class Member:
             yield
             for task in tasks:
                 task.cancel()
+
+    async def is_busy(self) -> bool:
+        """Whether any node has a job to run."""
+        due, _ = await self._core.store.read(ANY_WORKSPACE, jobs.survey)
+        return bool(due)
 
     async def drain(self) -> None:
         """Runs when the node is told to stop, while it still answers."""

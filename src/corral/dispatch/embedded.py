@@ -29,8 +29,7 @@ class Dispatcher:
         self._latest: dict[_Key, DueJob] = {}
         self._look_again = asyncio.Event()
 
-    @property
-    def busy(self) -> bool:
+    async def is_busy(self) -> bool:
         return bool(self._tasks)
 
     async def has_appointments(self) -> bool:

@@ -34,5 +34,5 @@ async def describe_server(who: Who) -> ServerInfo:
         version=corral.__version__,
         default_model=models.default_model,
         planner_model=models.planner_model,
-        busy=who.core.busy(),
+        busy=await who.core.busy(),
     )
