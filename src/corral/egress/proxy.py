@@ -1,7 +1,6 @@
 """The proxy listens on a socket of its own for each sandbox, so a connection needs no password to say whose it is."""
 
 import asyncio
-import os
 import resource
 import socket
 from contextlib import suppress
@@ -19,6 +18,7 @@ from corral.egress.grant import Grant
 from corral.egress.link import Link
 from corral.egress.policy import FRESH_SECONDS, Policy
 from corral.net import Denied, Network
+from corral.net.sockets import short_address
 
 _SOCKET = PurePosixPath(clients.SOCKET)
 _BACKLOG = 1024
@@ -137,15 +137,14 @@ def _listen(folder: Path) -> socket.socket:
     folder.mkdir(exist_ok=True)
     folder.chmod(0o755)
     (path := folder / _SOCKET.name).unlink(missing_ok=True)
-    listener, descriptor = socket.socket(socket.AF_UNIX), os.open(folder, os.O_RDONLY)
+    listener = socket.socket(socket.AF_UNIX)
     try:
-        listener.bind(f"/proc/self/fd/{descriptor}/{path.name}")  # An address holds only about 100 bytes.
+        with short_address(path) as address:
+            listener.bind(address)
         path.chmod(0o666)
         listener.listen(_BACKLOG)
         listener.setblocking(False)
     except OSError:
         listener.close()
         raise
-    finally:
-        os.close(descriptor)
     return listener

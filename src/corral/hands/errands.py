@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from corral.domain.binds import Bind
@@ -35,6 +35,8 @@ class Errand:
     """What it may do on the network. Whatever is refused adds a line to its output."""
     furnish: Callable[[Folder], Awaitable[None]] | None = None
     """Puts files in its folder before it starts."""
+    image: str = ""
+    """That of an environment, for work that has to match its sandboxes."""
 
 
 async def execute(sandbox: Sandbox, access: Access, seconds: float, command: str) -> Exit:
@@ -73,14 +75,19 @@ class Errands:
             return errand.grant
 
         access = Access(node, folder, grant)
+        await self.prepare(errand.image)
         try:
             if errand.furnish:
                 await errand.furnish(folder)
-            async with throwaway.started(node.backend, await access.equip(spec)) as sandbox:
+            async with throwaway.started(node.backend, await access.equip(replace(spec, image=errand.image))) as sandbox:
                 yield partial(execute, sandbox, access, errand.seconds)
         finally:
             await access.close()
             await asyncio.shield(node.spawn(asyncio.to_thread(folder.remove)))
+
+    async def prepare(self, image: str) -> str:
+        """The id of the image that an errand would get, or nothing if it would have the host's own programs."""
+        return await self._node.backend.prepare(image)
 
     async def sweep(self) -> None:
         """Removes the folders of errands that a killed server left."""

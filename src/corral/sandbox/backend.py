@@ -30,13 +30,16 @@ class Spec:
     """The egress proxy's folders. Without them there is no network."""
     orphan_seconds: float = 600
     """The guest exits after this long with no node."""
+    image: str = ""
+    """That of a container, if not the server's usual one."""
 
 
 @dataclass(frozen=True, slots=True)
 class Process:
     pid: int
+    """0 for a container, which may be on another kernel."""
     started: str
-    """Tells it from any other process that has had this pid."""
+    """Tells it from any other process that has had this pid. For a container, its name."""
 
 
 class Held(Protocol):
@@ -44,7 +47,8 @@ class Held(Protocol):
 
     process: Process
 
-    def release(self) -> None: ...
+    async def release(self) -> None:
+        """Raises `CannotStart`."""
 
     def abandon(self) -> None: ...
 
@@ -59,23 +63,31 @@ class Check:
 
 
 class Backend(Protocol):
-    name: str
     isolated: bool
+
+    @property
+    def name(self) -> str: ...
 
     def path(self, folder: Folder, tree: str) -> str:
         """Where commands find one of the folder's trees."""
 
+    async def prepare(self, image: str) -> str:
+        """Pulls the image if need be, which can take minutes, and raises `CannotStart` if it is not to be had.
+
+        Returns the image's id, or nothing if such a sandbox has the host's own programs.
+        """
+
     async def launch(self, spec: Spec) -> Held:
         """Raises `CannotStart`."""
 
-    async def connect(self, folder: Folder) -> Streams:
+    async def connect(self, folder: Folder, process: Process) -> Streams:
         """Raises `OSError` if no guest is there."""
 
     async def end(self, process: Process, grace: float) -> None:
         """Waits up to `grace` seconds for it to exit, then kills it."""
 
-    def explain(self, folder: Folder) -> tuple[str, str]:
+    def explain(self, folder: Folder, process: Process) -> tuple[str, str]:
         """Why a sandbox that was launched never answered, and the remedy."""
 
-    def limits(self, limits: Limits) -> list[Check]:
-        """Which of them hold on this host."""
+    async def checks(self, limits: Limits) -> list[Check]:
+        """Given that a sandbox has run: what ran it, and then which of the limits hold on this host."""

@@ -12,11 +12,19 @@ from pathlib import Path
 from corral.domain import json
 from corral.egress import clients
 from corral.sandbox.backend import Spec
-from corral.sandbox.guest.config import Caps, Config
+from corral.sandbox.guest.config import Caps, Config, Door
 
 # Read once, so that an upgrade on disk cannot give a running server a guest that it does not understand.
 _SOURCES = {f"guest/{path.name}": path.read_bytes() for path in sorted(Path(__file__).with_name("guest").glob("*.py"))}
-_SOURCES["__main__.py"] = b"from guest.server import main\nmain()\n"
+_SOURCES["__main__.py"] = b"""import sys
+if sys.version_info < (3, 11):
+    sys.exit("python3 is version %d.%d." % sys.version_info[:2])
+if sys.argv[1] == "ferry":
+    from guest.ferry import main
+else:
+    from guest.server import main
+main()
+"""
 _UNCHECKED_PYC = MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
 
 VERSION = hashlib.sha256(b"".join(_SOURCES.values())).hexdigest()[:16]
@@ -46,17 +54,19 @@ def archive() -> bytes:
     return buffer.getvalue()
 
 
-def environment(spec: Spec, trees: Mapping[str, str], search_path: str) -> dict[str, str]:
+def environment(spec: Spec, trees: Mapping[str, str], inherited: Mapping[str, str], sockets: str) -> dict[str, str]:
     """Nothing comes from the server's own environment, which holds its keys."""
     home = trees["home"]
-    variables = {**_UNATTENDED, "HOME": home, "TMPDIR": trees["tmp"], "PATH": search_path}
+    variables = {**inherited, **_UNATTENDED, "HOME": home, "TMPDIR": trees["tmp"]}
+    if spec.folder.sockets.exists():
+        variables["CORRAL_SOCKETS"] = sockets
     for name, value in spec.environment.items():
         variables[name] = value if isinstance(value, str) else ":".join(filter(None, (*value, variables.get(name))))
     return variables | {"PATH": f"{home}/.local/bin:{variables['PATH']}"}
 
 
 def command(
-    spec: Spec, trees: Mapping[str, str], *, python: str, path: str, scratch: str, listener: int, caps: Caps | None
+    spec: Spec, trees: Mapping[str, str], *, python: str, path: str, scratch: str, listener: int | Door, caps: Caps | None
 ) -> list[str]:
     config = Config(
         incarnation=spec.incarnation,

@@ -9,5 +9,9 @@ class CannotStart(Misconfigured):
         self.cause, self.remedy = cause, remedy
 
 
+class NotPulled(CannotStart):
+    """The engine lacks an image that the server would pull."""
+
+
 class Lost(Exception):
     """The guest is gone, or can no longer be believed. The message completes "The sandbox ..."."""

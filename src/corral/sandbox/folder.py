@@ -9,6 +9,7 @@ from pathlib import Path
 
 TREES = {"workspace": "/workspace", "home": "/mnt/user", "outputs": "/mnt/session/outputs", "tmp": "/tmp"}
 """The writable folders, and where an isolated sandbox sees each."""
+SOCKETS = "/run/sockets"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,21 @@ class Folder:
     @property
     def socket(self) -> Path:
         return self.root / "guest.sock"
+
+    @property
+    def key(self) -> Path:
+        """Opens a container's guest, whose socket commands can reach too."""
+        return self.root / "guest.key"
+
+    @property
+    def egress(self) -> Path:
+        """Holds the proxy's socket."""
+        return self.root / "egress"
+
+    @property
+    def sockets(self) -> Path:
+        """If it exists at the start, commands find its sockets in $CORRAL_SOCKETS. Their mode must let anyone in."""
+        return self.root / "sockets"
 
     @property
     def log(self) -> Path:

@@ -6,16 +6,18 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from corral.sandbox.backend import Process, Spec, Streams
+from corral.net.sockets import short_address
+from corral.sandbox.backend import Check, Process, Spec, Streams
 from corral.sandbox.errors import CannotStart
 from corral.sandbox.folder import Folder
+from corral.sandbox.settings import Limits
 
 _KILL_SECONDS = 5
 
@@ -38,7 +40,7 @@ class HeldProcess:
             )
         self.process = Process(self.child.pid, _birth(self.child.pid) or "")
 
-    def release(self) -> None:
+    async def release(self) -> None:
         with suppress(BrokenPipeError):
             os.write(self._pipe, b"\n")
         os.close(self._pipe)
@@ -48,13 +50,24 @@ class HeldProcess:
 
 
 class HostBackend(ABC):
+    name: str
+
     def __init__(self) -> None:
         self._children: dict[Process, subprocess.Popen[bytes]] = {}
 
     @abstractmethod
     def _spawn(self, spec: Spec, listener: int) -> HeldProcess: ...
 
+    async def prepare(self, image: str) -> str:
+        if image:
+            raise CannotStart(
+                f"The {self.name} sandbox does not support an image, such as {image}.",
+                'Take it out of the environment, or set `sandbox = "docker"` in corral.toml.',
+            )
+        return ""
+
     async def launch(self, spec: Spec) -> HeldProcess:
+        await self.prepare(spec.image)
         try:
             held = await asyncio.to_thread(self._listen_and_spawn, spec)
         except OSError as error:
@@ -72,7 +85,7 @@ class HostBackend(ABC):
             listener.listen()
             return self._spawn(spec, listener.fileno())
 
-    async def connect(self, folder: Folder) -> Streams:
+    async def connect(self, folder: Folder, process: Process) -> Streams:
         with short_address(folder.socket) as address:
             return await asyncio.open_unix_connection(address)
 
@@ -85,11 +98,25 @@ class HostBackend(ABC):
             child.poll()
 
 
+def disk_check(limits: Limits) -> Check:
+    detail = f"{limits.disk_mb} MB: the kernel holds each file to it, and the total is checked twice a second."
+    return Check("disk limit", True, detail)
+
+
 def last_words(folder: Folder) -> str:
     with suppress(OSError):
         if lines := folder.log.read_text(errors="replace").strip().splitlines():
             return lines[-1][:500].rstrip(".") + "."
     return "It did not answer, and left no message."
+
+
+def own() -> Process:
+    return _named(os.getpid())
+
+
+@cache
+def _named(pid: int) -> Process:
+    return Process(pid, _birth(pid) or "")
 
 
 def is_alive(process: Process) -> bool:
@@ -117,18 +144,3 @@ def _birth(pid: int) -> str | None:
         listing = subprocess.run(["/bin/ps", "-o", "state=,lstart=", "-p", str(pid)], capture_output=True, env={})
         state, _, moment = listing.stdout.strip().partition(b" ")
     return None if state[:1] in (b"", b"Z") else moment.decode().strip()
-
-
-@contextmanager
-def short_address(path: Path) -> Iterator[str]:
-    """A socket's address holds about 100 bytes, which a data folder's path can exceed."""
-    if sys.platform == "linux":
-        folder = os.open(path.parent, os.O_PATH)
-        try:
-            yield f"/proc/self/fd/{folder}/{path.name}"
-        finally:
-            os.close(folder)
-    else:
-        with tempfile.TemporaryDirectory(dir="/tmp") as alias:
-            Path(alias, "folder").symlink_to(path.parent)
-            yield f"{alias}/folder/{path.name}"

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from corral.sandbox import bundle
+from corral.sandbox.automatic import Automatic
 from corral.sandbox.backend import Backend, Process, Spec
 from corral.sandbox.bubblewrap import Bubblewrap
 from corral.sandbox.connection import Connection
+from corral.sandbox.containers import Containers
 from corral.sandbox.errors import CannotStart, Lost
 from corral.sandbox.folder import Folder
 from corral.sandbox.settings import SandboxSettings
@@ -31,7 +33,15 @@ class Sandbox:
 
 
 def choose_backend(settings: SandboxSettings) -> Backend:
-    return UnsafeHost() if settings.sandbox == "unsafe-host" else Bubblewrap()
+    match settings.sandbox:
+        case "bubblewrap":
+            return Bubblewrap()
+        case "docker":
+            return Containers(settings.containers)
+        case "unsafe-host":
+            return UnsafeHost()
+        case None:
+            return Automatic(settings.containers)
 
 
 async def start(backend: Backend, spec: Spec, record: Callable[[Process], Awaitable[None]] | None = None) -> Sandbox:
@@ -45,20 +55,20 @@ async def start(backend: Backend, spec: Spec, record: Callable[[Process], Awaita
         except BaseException:
             held.abandon()
             raise
-        held.release()
+        await held.release()
         sandbox = await attach(backend, spec.folder, spec.incarnation, held.process)
     finally:
         if not sandbox:
             await backend.end(held.process, 0.2)  # Time enough to say why it failed.
     if not sandbox:
-        raise CannotStart(*backend.explain(spec.folder))
+        raise CannotStart(*backend.explain(spec.folder, held.process))
     return sandbox
 
 
 async def attach(backend: Backend, folder: Folder, incarnation: str, process: Process) -> Sandbox | None:
     """None if that incarnation does not answer."""
     try:
-        guest = Connection(await backend.connect(folder))
+        guest = Connection(await backend.connect(folder, process))
     except (FileNotFoundError, ConnectionError):
         return None
     sandbox = None

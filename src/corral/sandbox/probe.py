@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from corral.sandbox.backend import Backend, Check, Spec
-from corral.sandbox.errors import CannotStart, Lost
+from corral.sandbox.errors import CannotStart, Lost, NotPulled
 from corral.sandbox.folder import Folder
 from corral.sandbox.lifecycle import choose_backend, start
 from corral.sandbox.protocol import Run
@@ -27,35 +27,38 @@ _FIND_MISSING = Run(
 
 
 def diagnose(settings: SandboxSettings) -> list[Check]:
-    """For `corral doctor`. It runs an event loop of its own."""
+    """For `corral doctor`. It runs an event loop of its own, and pulls no image."""
     with tempfile.TemporaryDirectory(prefix="corral-") as scratch:
-        return asyncio.run(probe(choose_backend(settings), settings.limits, Folder(Path(scratch, "probe"))))
+        return asyncio.run(probe(choose_backend(settings), settings.limits, Folder(Path(scratch, "probe")), pull=False))
 
 
-async def probe(backend: Backend, limits: Limits, folder: Folder) -> list[Check]:
+async def probe(backend: Backend, limits: Limits, folder: Folder, *, pull: bool = True) -> list[Check]:
     """The first check says whether a sandbox runs at all. The folder is removed afterwards."""
     try:
+        if pull:
+            await backend.prepare("")
         # No placement records this sandbox, so it must not outlive a crash for long.
         sandbox = await start(backend, Spec("probe", folder, limits, orphan_seconds=1))
         try:
             result = await sandbox.guest.run(_FIND_MISSING)
         finally:
             await sandbox.stop()
+    except NotPulled as error:
+        return [Check("sandbox", None, error.cause, error.remedy)]
     except CannotStart as error:
         return [Check("sandbox", False, error.cause, error.remedy)]
     except Lost:
-        return [Check("sandbox", False, *backend.explain(folder))]
+        return [Check("sandbox", False, *backend.explain(folder, sandbox.process))]
     finally:
         await asyncio.to_thread(folder.remove)
     if result.is_error:
         return [Check("sandbox", False, f"A command failed in it: {result.text}", "Check that bash is installed.")]
 
-    works = Check("sandbox", True, f"{backend.name} runs commands, with isolation and a system call filter.")
-    if not backend.isolated:
-        detail = f"{backend.name} runs commands with no isolation: they can do all that your account can."
-        works = Check("sandbox", None, detail, "Use bubblewrap for any work that you do not fully trust.")
+    works, *held = await backend.checks(limits)
     programs = Check("sandbox programs", True, f"Agents have {', '.join(_EXPECTED_PROGRAMS.split())}.")
     if missing := result.text.split()[1:]:
         remedy = "Install them with the host's package manager: a sandbox has the host's /usr."
+        if backend.name == "docker":
+            remedy = "Add them to the image."
         programs = Check("sandbox programs", None, f"Agents will miss {', '.join(missing)}.", remedy)
-    return [works, programs, *backend.limits(limits)]
+    return [works, programs, *held]

@@ -14,6 +14,8 @@ from corral.sandbox.folder import TREES, Folder
 USER, UID, HOSTNAME = "agent", 1000, "sandbox"
 GUEST = "/opt/corral/guest.zip"
 SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin:/opt/corral/bin"
+SCRATCH, SCRATCH_BYTES = "/run/corral", 64 << 20
+ENVIRONMENT = {"USER": USER, "SHELL": "/bin/bash"}
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 
 _TOP_LEVEL = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64")]
@@ -23,13 +25,6 @@ _HOST_ETC = (
     "matplotlibrc ImageMagick* libreoffice maven/m2.conf maven/logging ssl/certs ssl/openssl.cnf crypto-policies "
     "pki/ca-trust pki/tls/certs ca-certificates/extracted"
 )
-_OWN_ETC = {
-    "passwd": f"{USER}:x:{UID}:{UID}::{TREES['home']}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
-    "group": f"{USER}:x:{UID}:\nnogroup:x:65534:\n",
-    "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
-    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-    "gitconfig": f"[user]\nname = Agent\nemail = {USER}@{HOSTNAME}.invalid\n",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +36,16 @@ class Rootfs:
 
 def build(folder: Folder) -> Rootfs:
     python, python_folders = _python()
-    _write_system(folder.system, python)
+    own = write_system(folder, UID, UID)
+    (programs := folder.system / "bin").mkdir()
+    programs.chmod(0o755)
+    (programs / "python3").symlink_to(python)
+    (programs / "python").symlink_to(SYSTEM_PYTHON if SYSTEM_PYTHON.exists() else python)
     shared = [path for path in _TOP_LEVEL if path.is_dir() and not path.is_symlink()]
     shared += [path for pattern in _HOST_ETC.split() for path in Path("/etc").glob(pattern) if path.exists()]
     binds = [Bind(path, str(path)) for path in (*shared, *python_folders)]
-    binds += [Bind(folder.system / name, f"/etc/{name}") for name in _OWN_ETC]
-    binds.append(Bind(folder.system, str(Path(GUEST).parent)))
     links = {str(path): str(path.readlink()) for path in _TOP_LEVEL if path.is_symlink()}
-    return Rootfs(str(python), binds, links | {"/var/tmp": "/tmp"})
+    return Rootfs(str(python), [*binds, *own], links | {"/var/tmp": "/tmp"})
 
 
 def _python() -> tuple[Path, list[Path]]:
@@ -64,14 +61,20 @@ def _python() -> tuple[Path, list[Path]]:
     return own, [path for path in paths if not path.is_relative_to("/usr")]
 
 
-def _write_system(system: Path, python: Path) -> None:
-    shutil.rmtree(system, ignore_errors=True)
-    for folder in (system, system / "bin"):
-        folder.mkdir()
-        folder.chmod(0o755)
-    files = {name: text.encode() for name, text in _OWN_ETC.items()} | {Path(GUEST).name: bundle.archive()}
+def write_system(folder: Folder, uid: int, gid: int) -> list[Bind]:
+    """The guest, and the files of /etc that are the sandbox's own. A container has these too."""
+    etc = {
+        "passwd": f"{USER}:x:{uid}:{gid}::{TREES['home']}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+        "group": f"{USER}:x:{gid}:\nnogroup:x:65534:\n",
+        "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        "gitconfig": f"[user]\nname = Agent\nemail = {USER}@{HOSTNAME}.invalid\n",
+    }
+    shutil.rmtree(system := folder.system, ignore_errors=True)
+    system.mkdir()
+    system.chmod(0o755)
+    files = {name: text.encode() for name, text in etc.items()} | {Path(GUEST).name: bundle.archive()}
     for name, content in files.items():
         (system / name).write_bytes(content)
         (system / name).chmod(0o644)
-    (system / "bin" / "python3").symlink_to(python)
-    (system / "bin" / "python").symlink_to(SYSTEM_PYTHON if SYSTEM_PYTHON.exists() else python)
+    return [*(Bind(system / name, f"/etc/{name}") for name in etc), Bind(system, str(Path(GUEST).parent))]

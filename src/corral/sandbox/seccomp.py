@@ -7,7 +7,8 @@ _AUDIT_ARCH = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 MACHINES = tuple(_AUDIT_ARCH)
 
 # Numbers on each of the machines, in that order.
-_SOCKET = (41, 198)
+_SOCKET, _CLONE = (41, 198), (56, 220)
+_CLONE3, _NEW_USERS = 435, 0x10000000
 _DENIED = {
     "add_key": (248, 217),
     "request_key": (249, 218),
@@ -36,7 +37,7 @@ _DENIED = {
 }
 _FAMILIES = {"unix": 1, "inet": 2, "inet6": 10, "netlink": 16}  # Others, such as vsock, ignore network namespaces.
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_OF, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCH, _FIRST_ARGUMENT = 0, 4, 16
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 _X32 = 0x40000000
@@ -46,7 +47,7 @@ _Instruction = tuple[int, int, int, int]
 
 
 def program(machine: str) -> bytes:
-    """Classic BPF, as `bwrap --seccomp` takes it."""
+    """Classic BPF, as `bwrap --seccomp` and the kernel take it."""
     column = MACHINES.index(machine)
     steps: list[_Instruction] = [
         (_LOAD, 0, 0, _ARCH),
@@ -58,6 +59,9 @@ def program(machine: str) -> bytes:
     ]
     for numbers in _DENIED.values():
         steps += _on(numbers[column], _FAIL | errno.EPERM)
+    steps += _on(_CLONE3, _FAIL | errno.ENOSYS)  # A filter cannot read its flags. The C library falls back on clone.
+    steps += [(_IF_EQUAL, 0, 4, _CLONE[column]), (_LOAD, 0, 0, _FIRST_ARGUMENT), (_IF_ANY_OF, 0, 1, _NEW_USERS)]
+    steps += [(_RETURN, 0, 0, _FAIL | errno.EPERM), (_RETURN, 0, 0, _ALLOW)]
     steps += [(_IF_EQUAL, 1, 0, _SOCKET[column]), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, _FIRST_ARGUMENT)]
     for family in _FAMILIES.values():
         steps += _on(family, _ALLOW)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
+from corral.domain.resources.images import ImageName
 from corral.domain.wire import Wire
 
 _Megabytes = Annotated[int, Field(ge=1, le=2**30)]
@@ -32,14 +33,25 @@ class Limits(Wire):
         return self
 
 
+class ContainerSettings(Wire):
+    engine: Annotated[str, StringConstraints(pattern=r"^unix:///.")] | None = None
+    """It has to be on this machine, or in a virtual one that shares the data folder."""
+    image: Annotated[ImageName, Field(min_length=1)] = "python:3.13"
+    """For an environment that names none."""
+    pull: list[str] = Field(default_factory=list)
+    """Patterns of the further images that the engine may be told to pull."""
+    runtime: Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")] | None = None
+    cpus: Annotated[float, Field(ge=0.01, le=4096)] | None = None
+
+
 class SandboxSettings(Wire):
     sandbox: Literal["bubblewrap", "docker", "unsafe-host"] | None = None
     """The automatic choice is never `unsafe-host`."""
     limits: Limits = Field(default_factory=Limits)
+    containers: ContainerSettings = Field(default_factory=ContainerSettings)
 
-    @field_validator("sandbox")
-    @classmethod
-    def _built(cls, name: str | None) -> str | None:
-        if name == "docker":
-            raise ValueError("Corral does not support the docker sandbox yet: use bubblewrap, or unsafe-host")
-        return name
+    @model_validator(mode="after")
+    def _runtime_has_containers(self) -> Self:
+        if self.containers.runtime and self.sandbox not in (None, "docker"):
+            raise ValueError(f"containers.runtime has no effect on the {self.sandbox} sandbox: remove one of them")
+        return self

@@ -4,7 +4,7 @@ import os
 import sys
 
 from corral.sandbox import bundle
-from corral.sandbox.backend import Check, Spec
+from corral.sandbox.backend import Check, Process, Spec
 from corral.sandbox.errors import CannotStart
 from corral.sandbox.folder import TREES, Folder
 from corral.sandbox.host import HeldProcess, HostBackend, last_words
@@ -18,12 +18,14 @@ class UnsafeHost(HostBackend):
     def path(self, folder: Folder, tree: str) -> str:
         return str(folder.tree(tree))
 
-    def explain(self, folder: Folder) -> tuple[str, str]:
+    def explain(self, folder: Folder, process: Process) -> tuple[str, str]:
         return last_words(folder), ""
 
-    def limits(self, limits: Limits) -> list[Check]:
+    async def checks(self, limits: Limits) -> list[Check]:
+        detail = "unsafe-host runs commands with no isolation: they can do all that your account can."
+        works = Check("sandbox", None, detail, "Use bubblewrap or containers for any work that you do not fully trust.")
         detail = "unsafe-host limits only a command's time and output, not memory, processes or disk."
-        return [Check("sandbox limits", None, detail, "Use bubblewrap.")]
+        return [works, Check("sandbox limits", None, detail, "Use bubblewrap.")]
 
     def _spawn(self, spec: Spec, listener: int) -> HeldProcess:
         if spec.binds:
@@ -43,5 +45,6 @@ class UnsafeHost(HostBackend):
             listener=listener,
             caps=None,
         )
-        environment = bundle.environment(spec, trees, os.environ.get("PATH", os.defpath))
+        inherited = {"PATH": os.environ.get("PATH", os.defpath)}
+        environment = bundle.environment(spec, trees, inherited, str(spec.folder.sockets))
         return HeldProcess(argv, environment, [listener], spec.folder.log)

@@ -34,6 +34,10 @@ def hand_over(spec: Spec) -> int:
     return uid
 
 
+def any_id() -> int:
+    return _available().start
+
+
 def staged(binds: Sequence[Bind]) -> list[Bind]:
     """The binds as they are once `become` has run."""
     return [replace(bind, source=Path(f"/tmp/{index}")) for index, bind in enumerate(binds)]

@@ -15,7 +15,6 @@ import subprocess
 import sys
 import termios
 import threading
-from pathlib import Path
 
 _BASH = ["bash", "--noprofile", "--norc"]  # The agent wrote the home folder, and the user has asked only to look.
 _UNATTENDED = ("NO_COLOR", "PAGER", "GIT_PAGER", "EDITOR", "GIT_EDITOR", "GIT_TERMINAL_PROMPT")
@@ -24,9 +23,8 @@ _LARGEST_BACKLOG = 1 << 20
 
 def _connect(name: str) -> socket.socket:
     server = socket.socket(socket.AF_UNIX)
-    with contextlib.chdir(os.environ["TMPDIR"]):
+    with contextlib.chdir(os.environ.pop("CORRAL_SOCKETS")):
         server.connect(name)
-        Path(name).unlink()
     return server
 
 

@@ -15,9 +15,9 @@ from corral.domain.errors import Conflict, CorralError, NotFound, Unavailable
 from corral.domain.ids import new_id
 from corral.features.workspace.models import ShellInput, ShellQuery
 from corral.hands import Errand, Errands
+from corral.net.sockets import short_address
 from corral.sandbox import snapshots
 from corral.sandbox.folder import Folder
-from corral.sandbox.host import short_address
 from corral.sandbox.protocol import Exit
 from corral.sandbox.snapshots import EMPTY, Snapshot
 
@@ -96,8 +96,11 @@ class Shells:
             async def furnish(folder: Folder) -> None:
                 folder.create()
                 await snapshots.restore(who.core.blobs, who.workspace_id, snapshots.roots_of(folder), files, EMPTY)
-                with short_address(folder.tree("tmp") / _SOCKET) as address:
+                folder.sockets.mkdir()
+                with short_address(folder.sockets / _SOCKET) as address:
                     listener.bind(address)
+                for path in (folder.sockets, folder.sockets / _SOCKET):
+                    path.chmod(0o777)
                 listener.listen()
                 relaying.append(asyncio.create_task(_relay(listener, shell_id, shell)))
 

@@ -23,6 +23,14 @@ def read(pid: int, name: str) -> bytes:
     return b""
 
 
+def is_command(pid: int) -> bool:
+    """Init is not, and nor is a container's ferry, which is another user's."""
+    with suppress(OSError):
+        os.kill(pid, 0)
+        return pid != 1
+    return False
+
+
 def send(pid: int, number: int = signal.SIGKILL) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import edit, files, search
+from . import door, edit, files, search
 from .bash import Bash
 from .bridge import Bridge
 from .config import Config
@@ -32,6 +32,7 @@ _FILE_TOOLS: dict[str, Callable[..., Result]] = {
     "grep": search.grep,
 }
 _PR_SET_DUMPABLE = 4
+_FERRY_SECONDS = 30
 
 
 class Guest:
@@ -39,14 +40,18 @@ class Guest:
         self._loop, self._config = loop, config
         self._journal = Journal()
         self._peers: set[Peer] = set()
-        self._listener = socket.socket(fileno=config["listener"])
-        self._listener.set_inheritable(False)
         self.bash = Bash(loop, config)
-        loop.watch(self._listener.fileno(), self._accept)
-        loop.after(config["orphan_seconds"], loop.stop)
+        if isinstance(listener := config["listener"], int):
+            self._listener = socket.socket(fileno=listener)
+            self._listener.set_inheritable(False)
+            loop.watch(listener, lambda: self._admit(self._listener.accept()[0].detach()))
+            loop.after(config["orphan_seconds"], loop.stop)
+        else:
+            door.Keeper(loop, listener["lock"], self._admit)
+            loop.after(_FERRY_SECONDS, loop.stop)
 
-    def _accept(self) -> None:
-        self._peers.add(Peer(self._loop, self._listener.accept()[0].detach(), self._answer, self._part))
+    def _admit(self, connection: int) -> None:
+        self._peers.add(Peer(self._loop, connection, self._answer, self._part))
         self._loop.cancel(self._loop.stop)
 
     def _part(self, peer: Peer) -> None:
@@ -125,6 +130,8 @@ def _shield() -> None:
 def main() -> None:
     config: Config = json.loads(sys.argv[1])
     os.umask(0o022)
+    if not isinstance(config["listener"], int):
+        door.settle(config["listener"])
     loop = Loop()
     guest = Guest(loop, config)
     if config["bridge"]:
