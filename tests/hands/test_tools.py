@@ -81,7 +81,8 @@ async def test_a_timeout_always_applies(rig):
     assert not (await rig.do("bash", command="sleep 0.3", timeout_ms=30_000)).is_error
 
 
-async def test_a_host_that_cannot_run_a_sandbox_gives_calls_the_remedy(rig, monkeypatch):
+async def test_a_host_that_cannot_run_a_sandbox_gives_calls_the_remedy(rig, monkeypatch, tmp_path):
+    rig.serve(containers={"engine": f"unix://{tmp_path}/absent.sock"})
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "/nowhere")
         outcome = await rig.do("read", file_path="a")

@@ -115,11 +115,13 @@ async def test_diagnosis_gives_cause_and_remedy(tmp_path, monkeypatch):
     for name in ("chown", "chmod", "rm"):
         (programs / name).symlink_to(f"/bin/{name}")
     monkeypatch.setenv("PATH", str(programs))
-    (check,) = await asyncio.to_thread(diagnose, SandboxSettings())
+    settings = SandboxSettings(containers={"engine": f"unix://{tmp_path}/absent.sock"})
+    (check,) = await asyncio.to_thread(diagnose, settings)
     assert check.ok is False and "not installed" in check.detail and "apt install bubblewrap" in check.remedy
+    assert "absent.sock" in check.detail and "Start Docker" in check.remedy
 
     (programs / "bwrap").symlink_to("/bin/ls")  # It runs, and fails with a message.
-    (check,) = await asyncio.to_thread(diagnose, SandboxSettings())
+    (check,) = await asyncio.to_thread(diagnose, settings)
     assert check.ok is False and "--help" in check.detail and "unsafe-host" in check.remedy
 
 
@@ -146,7 +148,9 @@ def test_the_remedy_fits_the_host(tmp_path, message, setting, remedy):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"sandbox": "docker"}, "does not support the docker sandbox"),
+        ({"sandbox": "bubblewrap", "containers": {"runtime": "runsc"}}, "containers.runtime has no effect"),
+        ({"containers": {"engine": "tcp://127.0.0.1:1"}}, "containers.engine"),
+        ({"containers": {"image": "../info"}}, "must name a container image"),
         ({"limits": {"memory": 1}}, "limits.memory"),
         ({"limits": {"command_seconds": 9999}}, "must not exceed max_command_seconds"),
     ],

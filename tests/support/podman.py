@@ -94,7 +94,9 @@ class Podman:
     def derive(self, name, **variables):
         """The usual image with other variables."""
         container = self.http.post("/containers/create", json={"Image": IMAGE, "Cmd": ["true"]}).json()["Id"]
-        self.run("commit", "--quiet", *(f"--change=ENV {key}={value}" for key, value in variables.items()), container, name)
+        self.run(
+            "commit", "--quiet", *(f"--change=ENV {key}={value}" for key, value in variables.items()), container, name
+        )
         self.http.delete(f"/containers/{container}").raise_for_status()
         return name
 

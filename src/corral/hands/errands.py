@@ -79,7 +79,9 @@ class Errands:
         try:
             if errand.furnish:
                 await errand.furnish(folder)
-            async with throwaway.started(node.backend, await access.equip(replace(spec, image=errand.image))) as sandbox:
+            async with throwaway.started(
+                node.backend, await access.equip(replace(spec, image=errand.image))
+            ) as sandbox:
                 yield partial(execute, sandbox, access, errand.seconds)
         finally:
             await access.close()

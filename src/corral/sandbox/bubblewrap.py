@@ -59,7 +59,13 @@ class Bubblewrap(HostBackend):
         if os.geteuid() == 0:
             prefix, reachable = users.become(users.hand_over(spec), binds), users.staged(binds)
         guest = bundle.command(
-            spec, TREES, python=root.python, path=rootfs.GUEST, scratch=rootfs.SCRATCH, listener=listener, caps=_caps(spec)
+            spec,
+            TREES,
+            python=root.python,
+            path=rootfs.GUEST,
+            scratch=rootfs.SCRATCH,
+            listener=listener,
+            caps=_caps(spec),
         )
         environment = bundle.environment(spec, TREES, {"PATH": rootfs.SEARCH_PATH}, SOCKETS) | rootfs.ENVIRONMENT
         with tempfile.TemporaryFile(dir=spec.folder.root) as rules:

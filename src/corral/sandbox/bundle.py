@@ -66,7 +66,14 @@ def environment(spec: Spec, trees: Mapping[str, str], inherited: Mapping[str, st
 
 
 def command(
-    spec: Spec, trees: Mapping[str, str], *, python: str, path: str, scratch: str, listener: int | Door, caps: Caps | None
+    spec: Spec,
+    trees: Mapping[str, str],
+    *,
+    python: str,
+    path: str,
+    scratch: str,
+    listener: int | Door,
+    caps: Caps | None,
 ) -> list[str]:
     config = Config(
         incarnation=spec.incarnation,

@@ -13,5 +13,9 @@ class NotPulled(CannotStart):
     """The engine lacks an image that the server would pull."""
 
 
+class NoLayers(CannotStart):
+    """The back end cannot merge a bind with the system's folders."""
+
+
 class Lost(Exception):
     """The guest is gone, or can no longer be believed. The message completes "The sandbox ..."."""

@@ -15,7 +15,7 @@ from corral.features.packages.host_tools import HostTools
 from corral.features.packages.manager import CONFIG, Index, Manager, Peek, Registries, Run
 from corral.hands import Errand
 from corral.ports import Mounted
-from corral.sandbox.errors import CannotStart
+from corral.sandbox.errors import CannotStart, NoLayers
 
 _STATUS = Path("/var/lib/dpkg/status")
 _SCRIPT = Path(__file__).with_name("apt.sh").read_text()
@@ -70,6 +70,8 @@ class Apt(Manager):
             folder.chmod(0o755)
         try:
             found = await run(Errand(["sh", "-c", "command -v apt-get"], 60, self.mounted(scratch).binds))
+        except NoLayers:
+            return "Containers do not support apt packages. Install them in an image, and name it in the environment."
         except CannotStart as error:
             if "--overlay-src" in error.cause:
                 return "apt packages need bubblewrap 0.11 or later. Upgrade it, or install them on the host."

@@ -57,7 +57,7 @@ class Npm(Manager):
     async def obstacle(self, run: Run, scratch: Path) -> str | None:
         if (await run(Errand(["sh", "-c", "command -v node && command -v npm"], 60))).code == 0:
             return None
-        return "Sandboxes have no npm. Install Node.js under /usr on the host, or list its folder in [toolchains]."
+        return "Sandboxes have no npm. Install Node.js under /usr or in the image, or list its folder in [toolchains]."
 
     def errand(self, names: Sequence[str], tools: HostTools, seconds: float) -> Errand:
         options = ["--global", f"--prefix={self.prefix}", "--no-audit", "--no-fund", "--loglevel=error", "--logs-max=0"]

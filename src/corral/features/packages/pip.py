@@ -74,7 +74,7 @@ class Pip(Manager):
     async def obstacle(self, run: Run, scratch: Path) -> str | None:
         if (await run(Errand(["python3", "-c", "import pip"], 60))).code == 0:
             return None
-        return "A sandbox's python3 has no pip. Install it on the host: its package is usually called python3-pip."
+        return "A sandbox's python3 has no pip. Install it (usually python3-pip) on the host or in the image."
 
     def errand(self, names: Sequence[str], tools: HostTools, seconds: float) -> Errand:
         options = "--user --ignore-installed --no-input --no-cache-dir --no-warn-script-location --no-warn-conflicts"

@@ -35,7 +35,7 @@ def is_container(process: Process) -> bool:
     return process.pid == 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Held:
     """Only a name. The container is made on its release, so a server that dies before that leaves nothing."""
 

@@ -12,7 +12,7 @@ from corral.egress import clients
 from corral.sandbox import bundle, mount_points, rootfs, seccomp, users
 from corral.sandbox.backend import Spec
 from corral.sandbox.containers.facts import Facts, Image
-from corral.sandbox.errors import CannotStart
+from corral.sandbox.errors import CannotStart, NoLayers
 from corral.sandbox.folder import SOCKETS, TREES
 from corral.sandbox.guest.config import KEY_BYTES, Caps, Door
 from corral.sandbox.settings import ContainerSettings
@@ -30,7 +30,7 @@ def draw(spec: Spec, image: Image, facts: Facts, settings: ContainerSettings) ->
     if not (machine := _MACHINES.get(image.architecture)):
         raise CannotStart(f"Corral has no system call filter for {image.architecture}, which {image.name} is for.")
     if any(bind.layer for bind in spec.binds):
-        raise CannotStart("A container does not support layers over its image.", "Put their files in the image.")
+        raise NoLayers("Nothing can be laid over a container's image.")
     folder = spec.folder
     folder.create()
     trees = [Bind(folder.tree(name), target, read_only=False) for name, target in TREES.items()]
@@ -102,7 +102,7 @@ def _confinement(spec: Spec, facts: Facts, settings: ContainerSettings) -> dict[
 
 
 def _file_system(spec: Spec, binds: list[Bind]) -> dict[str, Any]:
-    in_memory = {rootfs.SCRATCH: f"size={rootfs.SCRATCH_BYTES},mode=1777"}
+    in_memory = {"/run": "size=4096,mode=755", rootfs.SCRATCH: f"size={rootfs.SCRATCH_BYTES},mode=1777"}
     in_memory |= dict.fromkeys((_EGRESS, SOCKETS), "size=4096,mode=1777")
     short, long = [], []
     for bind in binds:

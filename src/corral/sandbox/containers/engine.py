@@ -82,9 +82,11 @@ class Engine:
     @asynccontextmanager
     async def output(self, name: str) -> AsyncIterator[Stream]:
         """What the container's first process prints."""
-        async with self._client(None) as docker:
-            async with _opened(docker.containers.container(name).attach(stdout=True, stderr=True)) as stream:
-                yield stream
+        async with (
+            self._client(None) as docker,
+            _opened(docker.containers.container(name).attach(stdout=True, stderr=True)) as stream,
+        ):
+            yield stream
 
     @asynccontextmanager
     async def execute(self, name: str, argv: Sequence[str], user: str) -> AsyncIterator[Stream]:

@@ -35,7 +35,9 @@ class Watchdog:
 
     def _check_memory(self) -> None:
         limit = self._caps["memory_bytes"]
-        held = {pid: _memory(pid, "status", rb"Rss(?:Anon|Shmem)") for pid in processes.pids() if processes.is_command(pid)}
+        held = {
+            pid: _memory(pid, "status", rb"Rss(?:Anon|Shmem)") for pid in processes.pids() if processes.is_command(pid)
+        }
         if sum(held.values()) > limit:
             # The quick figure counts shared pages once for each process. This one is slow, and divides them.
             held = {pid: _memory(pid, "smaps_rollup", rb"Pss_(?:Anon|Shmem)") or rough for pid, rough in held.items()}
