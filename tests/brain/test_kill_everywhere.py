@@ -21,11 +21,13 @@ TASK = [
     [Call("edit", {"file_path": "/workspace/effects", "old_string": "one", "new_string": "one two"})],
     [bash("echo three >> effects; echo third-result"), bash("cat effects")],
 ]
-SHARES = 2
 
 
 def doom(fuse):
-    """Runs in the server. Each point counts down the number in the file. At zero it writes its name there, and dies."""
+    """Runs in the server. Each point counts down the number in the file. At zero it writes its name there, and dies.
+
+    A point follows each commit and each effect. Dying anywhere up to the next one would leave the same state.
+    """
 
     def reach(name):
         if (left := fuse.read_text()) == "0":
@@ -34,25 +36,32 @@ def doom(fuse):
         if left.isdigit():
             fuse.write_text(str(int(left) - 1))
 
-    def surround(owner, method):
+    def follow(owner, method, did_something=lambda _: True):
         original = getattr(owner, method)
 
         @wraps(original)
-        async def surrounded(*args, **kwargs):
-            reach(f"before {method}")
-            result = await original(*args, **kwargs)
-            reach(f"after {method}")
+        async def followed(self, *args, **kwargs):
+            result = await original(self, *args, **kwargs)
+            if did_something(self):
+                reach(f"after {method}")
             return result
 
-        setattr(owner, method, surrounded)
+        setattr(owner, method, followed)
 
-    for owner, method in ((SqliteStore, "write"), (Models, "ask"), (Calls, "bind"), (Calls, "run")):
-        surround(owner, method)
+    rows_written = [0]
+
+    def changed_rows(store):
+        rows_written.append(store._writer.driver.total_changes)
+        return rows_written[-1] > rows_written[-2]
+
+    follow(SqliteStore, "write", changed_rows)
+    for owner, method in ((Models, "ask"), (Calls, "bind"), (Calls, "run")):
+        follow(owner, method)
 
 
-def killed_everywhere(corral, fuse, points, new_session, event):
+def killed_everywhere(corral, fuse, new_session, event):
     """Yields each session once its turn has been finished by a second server."""
-    for point in points:
+    for point in itertools.count():
         session = new_session()
         wait_for(lambda: not corral.http.get("/v1/server").json()["busy"])
         fuse.write_text(str(point))
@@ -88,11 +97,10 @@ def doomed(tmp_path):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("share", range(SHARES))
-def test_the_turn_finishes_with_no_effect_doubled_and_nothing_lost(doomed, share):
+def test_the_turn_finishes_with_no_effect_doubled_and_nothing_lost(doomed):
     (corral, runs), deaths = doomed, []
     new_session = partial(corral.session, corral.agent(), corral.environment())
-    for _, history, death in runs(itertools.count(share, SHARES), new_session, message(plan(*TASK))):
+    for _, history, death in runs(new_session, message(plan(*TASK))):
         deaths.append(death)
         assert [said(event) for event in only(history, "agent.message")] == ["First.", "Done."]
         first, read, _, third, effects = results = only(history, "agent.tool_result")
@@ -103,8 +111,7 @@ def test_the_turn_finishes_with_no_effect_doubled_and_nothing_lost(doomed, share
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("share", range(SHARES))
-def test_delegation_and_grading_finish_with_no_child_doubled_and_no_report_lost(doomed, share):
+def test_delegation_and_grading_finish_with_no_child_doubled_and_no_report_lost(doomed):
     (corral, runs), deaths = doomed, 0
     corral.model.script = lambda request: (
         verdict("satisfied") if "submit_verdict" in request.tools else follow_plan(request)
@@ -112,9 +119,7 @@ def test_delegation_and_grading_finish_with_no_child_doubled_and_no_report_lost(
     task = outcome(plan([start("worker", plan("One.")), start("worker", plan("Two."))]))
     worker = corral.agent(name="worker", tools=[])
     lead = corral.agent(tools=[], multiagent={"type": "coordinator", "agents": [worker.id]})
-    for session, history, _ in runs(
-        itertools.count(share, SHARES), partial(corral.session, lead, corral.environment()), task
-    ):
+    for session, history, _ in runs(partial(corral.session, lead, corral.environment()), task):
         deaths += 1
         threads = corral.http.get(f"{session.path}/threads", params={"include": "corral"}).json()["data"]
         assert [thread["corral"]["role"] for thread in threads] == ["primary", "member", "member", "grader"]

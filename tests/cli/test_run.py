@@ -47,7 +47,7 @@ def test_a_session_is_continued_by_directory_name_or_id(cli):
 
 def test_stdin_is_read_only_when_asked_for(cli, model):
     cli("run", stdin="\ufeffall of it\n")
-    cli("run", "Review", "this:", "-", stdin="+ a line\n")
+    cli.finish(cli.start("run", "Review", "this:", "-", piped=True), stdin="+ a line\n")
     assert "stdin is not read" in cli("run", "just this", stdin="not this").stderr
     assert all(is_asked(model, task) for task in ("all of it", "Review this:\n\n+ a line", "just this"))
 

@@ -1,6 +1,5 @@
 """A Corral server as a real process, and a thin layer over the official SDK."""
 
-import multiprocessing
 import os
 import sys
 import time
@@ -12,15 +11,12 @@ import httpx2
 
 from corral import server, settings
 from corral.testing import Call, ScriptedProvider, plan
+from tests.support.forks import fork
 from tests.support.postgres import free_port
 
 KEY = "test-key"
 TOOLSET = {"type": "agent_toolset_20260401"}
 NO_REGISTRIES = "\n[packages]\nmanagers = []\n"  # Or a server would use those of the machine that runs the tests.
-
-# Servers are forked from a process that has done the imports, so one starts in a tenth of the usual time.
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["tests.support.preload"])
 
 
 def wait_for(condition, seconds=30):
@@ -55,9 +51,7 @@ def kinds(events):
     return [event.type for event in events]
 
 
-def _serve(home, port, environ, prepare):
-    os.environ.clear()
-    os.environ.update(environ)
+def _serve(home, port, prepare):
     log = (home / "server.log").open("ab")
     os.dup2(log.fileno(), sys.stderr.fileno())
     if prepare:
@@ -101,8 +95,7 @@ class Corral:
         return anthropic.Anthropic(base_url=self.url, api_key=key, http_client=plain, **options)
 
     def start(self):
-        self.process = _forks.Process(target=_serve, args=(self.home, self.port, self.environ, self.prepare))
-        self.process.start()
+        self.process = fork(self.environ, _serve, self.home, self.port, self.prepare)
         wait_for(self._healthy)
         return self
 

@@ -14,6 +14,7 @@ import httpx2
 import pexpect
 import pyte
 
+from tests.support.forks import run_command
 from tests.support.server import NO_REGISTRIES
 
 COMMAND = [sys.executable, "-m", "corral"]
@@ -33,6 +34,11 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return value
+
+
+def _checked(done, code):
+    assert done.returncode == code and "Traceback" not in done.stderr, (done.returncode, done.stdout, done.stderr)
+    return done
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,13 @@ class Shell:
         return replace(self, env=self.env | variables)
 
     def __call__(self, *arguments, code=0, stdin=None):
-        return self.finish(self.start(*arguments, piped=stdin is not None), code=code, stdin=stdin)
+        return _checked(run_command(arguments, self.cwd, self.env, stdin), code)
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
     def start(self, *arguments, piped=False):
+        """A new interpreter, where calling the shell only forks one."""
         streams = {"stdin": subprocess.PIPE if piped else subprocess.DEVNULL, "stdout": subprocess.PIPE}
         return subprocess.Popen(
             [*COMMAND, *arguments], cwd=self.cwd, env=self.env, stderr=subprocess.PIPE, text=True, **streams
@@ -72,8 +79,7 @@ class Shell:
             stdout, stderr = process.communicate(stdin, timeout=90)
         finally:
             process.kill()
-        assert process.returncode == code and "Traceback" not in stderr, (process.returncode, stdout, stderr)
-        return subprocess.CompletedProcess(process.args, code, stdout, stderr)
+        return _checked(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr), code)
 
     def on_terminal(self, *arguments):
         return Terminal(self, arguments)
