@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,6 +11,10 @@ from tests.support.temporal import Temporal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all that the tests import.
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +31,7 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    return request.getfixturevalue("postgres").new_database_with_tables() if request.param == "postgresql" else None
 
 
 @pytest.fixture
@@ -56,7 +62,7 @@ def shared_corral(tmp_path_factory, module_database_url):
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def module_database_url(request):
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    return request.getfixturevalue("postgres").new_database_with_tables() if request.param == "postgresql" else None
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ def model():
 @pytest.fixture(scope="session")
 def shared_shell(tmp_path_factory, model):
     shell = Shell.under(tmp_path_factory.mktemp("home"), model.config())
+    shell("ls")  # Starts the server the quick way.
     yield shell
     shell("down")
 

@@ -186,8 +186,8 @@ def test_a_directory_goes_in_with_later_edits_and_changes_come_back(cli, replies
 def test_closing_the_terminal_leaves_no_unused_session(cli):
     with cli.on_terminal("--name", "unused") as tty:
         tty.wait_for(IDLE)
-        tty.process.ptyproc.fileobj.close()
-        eventually(lambda: not tty.process.isalive())
+        tty.hang_up()
+        eventually(lambda: not tty.process.is_alive())
     assert "No session" in cli("log", "unused", code=2).stderr
 
 

@@ -28,7 +28,7 @@ def test_on_a_terminal_it_is_a_whole_shell(worked):
         terminal.wait_for("(throwaway) /workspace $")
         terminal.type("cat a; stty size; sh -c 'echo sleep$0; exec sleep 100' ing\r")
         terminal.wait_for("second\n60 100\nsleeping")
-        terminal.process.setwinsize(50, 90)
+        terminal.resize(50, 90)
         terminal.type("\x03")
         terminal.wait_for("(throwaway)", times=2)
         terminal.type("until [ \"$(stty size)\" = '50 90' ]; do sleep 0.1; done; exit 3\r")

@@ -45,7 +45,7 @@ class Rig:
         self.serve(**settings)
 
     async def offer(self, *tools, **profile):
-        scope = replace(self.scope, agent=agent(*tools))
+        scope = replace(self.scope, session_agent=agent(*tools))
         return await self.hands.offer(scope, PROFILE.model_copy(update=profile))
 
     async def tool(self, name="bash"):
@@ -97,7 +97,9 @@ def agent(*tools):
 @pytest.fixture
 def database_url(request):
     """SQLite, unless a test asks otherwise: little here depends on the database."""
-    return request.getfixturevalue("postgres").new_database() if getattr(request, "param", "") == "postgresql" else None
+    if getattr(request, "param", "") == "postgresql":
+        return request.getfixturevalue("postgres").new_database_with_tables()
+    return None
 
 
 @pytest.fixture

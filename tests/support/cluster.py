@@ -11,8 +11,9 @@ from pathlib import Path
 import httpx2
 
 from corral import server, settings
+from tests.support.forks import fork
 from tests.support.postgres import free_port
-from tests.support.server import Corral, _forks, wait_for
+from tests.support.server import Corral, wait_for
 
 SHARED = {
     "CORRAL_SEALING_KEY": base64.b64encode(bytes(range(32))).decode(),
@@ -20,9 +21,7 @@ SHARED = {
 }
 
 
-def _serve(config, folder, role, port, environ):
-    os.environ.clear()
-    os.environ.update(environ)
+def _serve(config, folder, role, port):
     log = folder.with_suffix(".log").open("ab")
     os.dup2(log.fileno(), sys.stderr.fileno())
     server.serve(settings.load(config), data=folder, host="127.0.0.1", port=port, role=role)
@@ -35,9 +34,8 @@ class Node:
         self.process = None
 
     def launch(self):
-        arguments = self.cluster.home / "corral.toml", self.data, self.role, self.port, self.cluster.environ
-        self.process = _forks.Process(target=_serve, args=arguments)
-        self.process.start()
+        config = self.cluster.home / "corral.toml"
+        self.process = fork(self.cluster.environ, _serve, config, self.data, self.role, self.port)
 
     def start(self):
         self.launch()

@@ -23,13 +23,16 @@ def fork(environ, function, *arguments):
     return process
 
 
+def start_command(arguments, cwd, environ, streams):
+    """`corral ARGUMENTS`, in a process of its own. `streams` are the paths of its stdin, stdout and stderr."""
+    return fork(environ, _command, [os.fspath(argument) for argument in arguments], cwd, streams)
+
+
 def run_command(arguments, cwd, environ, stdin=None):
-    """Runs `corral ARGUMENTS` to its end, in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
         source, *sinks = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
         source.write_text(stdin or "")
-        arguments = [os.fspath(argument) for argument in arguments]
-        process = fork(environ, _command, arguments, cwd, Path(os.devnull) if stdin is None else source, sinks)
+        process = start_command(arguments, cwd, environ, [os.devnull if stdin is None else source, *sinks])
         process.join(90)
         process.kill()
         return subprocess.CompletedProcess(arguments, process.exitcode, *(sink.read_text() for sink in sinks))
@@ -42,12 +45,17 @@ def _enter(environ, function, arguments):
     function(*arguments)
 
 
-def _command(arguments, cwd, source, sinks):
+def _command(arguments, cwd, streams):
     os.chdir(cwd)
-    with source.open() as stdin, sinks[0].open("w") as stdout, sinks[1].open("w") as stderr:
-        for number, stream in enumerate((stdin, stdout, stderr)):
-            os.dup2(stream.fileno(), number)
-    sys.stdin, sys.argv = open(0), ["corral", *arguments]  # noqa: SIM115
+    os.setsid()  # So a terminal that it opens becomes its own.
+    for number, (name, path) in enumerate(zip(("stdin", "stdout", "stderr"), streams, strict=True)):
+        os.dup2(opened := os.open(path, os.O_RDWR | os.O_CREAT), number)
+        os.close(opened)
+        stream = open(number, "w" if number else "r", closefd=False)  # noqa: SIM115
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
+    sys.stderr.reconfigure(line_buffering=True, errors="backslashreplace")
+    sys.argv = ["corral", *arguments]
     background.subprocess = SimpleNamespace(Popen=_fork_daemon, DEVNULL=subprocess.DEVNULL)
     cli.main()
 

@@ -1,5 +1,6 @@
 """A real PostgreSQL server, started once for each test process."""
 
+import asyncio
 import itertools
 import os
 import pwd
@@ -7,7 +8,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from functools import cached_property
 from pathlib import Path
+
+from corral.store import open_store
 
 
 def _programs():
@@ -45,10 +49,24 @@ class Postgres:
     def stop(self):
         self.run("pg_ctl", "-D", "data", "-m", "fast", "-w", "stop")
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"test{next(self.names)}"
-        self.run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "corral", name)
+        address = ("-h", "127.0.0.1", "-p", str(self.port), "-U", "corral")
+        self.run("createdb", *address, "--template", template, name)
         return f"postgresql://corral@127.0.0.1:{self.port}/{name}"
+
+    def new_database_with_tables(self):
+        """Copying the tables takes a third of the time of making them."""
+        return self.new_database(self._with_tables)
+
+    @cached_property
+    def _with_tables(self):
+        async def create():
+            await (await open_store(self.folder, url)).close()
+
+        url = self.new_database()
+        asyncio.run(create())
+        return url.rpartition("/")[2]
 
     def close(self):
         self.stop()

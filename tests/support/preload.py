@@ -18,7 +18,9 @@ from tests.support.server import Corral, bash
 
 # What the product imports only when it is needed.
 _LATE = (
-    *("corral.store.postgres", "corral.features.mcp.connection", "corral.console.site", "corral.cli.daemon"),
+    *("corral.store.postgres", "corral.features.mcp.tools", "corral.console.site", "corral.cli.daemon"),
+    *("corral.cluster.member", "corral.blobs.bucket", "corral.cli.conversation.app", "corral.net.client"),
+    *("genai_prices.data", "PIL.Image"),
     *("openai.resources.chat", "openai.resources.responses", "truststore", "yaml", "pathspec", "standardwebhooks"),
     *(f"corral.cli.commands.{target.partition(':')[0]}" for target, _ in cli.COMMANDS.values()),
 )

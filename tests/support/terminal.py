@@ -2,19 +2,20 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
+import termios
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx2
-import pexpect
 import pyte
 
-from tests.support.forks import run_command
+from tests.support.forks import run_command, start_command
 from tests.support.server import NO_REGISTRIES
 
 COMMAND = [sys.executable, "-m", "corral"]
@@ -116,16 +117,27 @@ class Terminal:
         self.screen = pyte.Screen(100, 60)
         self.received = b""
         self._stream = pyte.ByteStream(self.screen)
-        env = shell.env | {"TERM": "xterm-256color"}
-        self.process = pexpect.spawn(
-            COMMAND[0], [*COMMAND[1:], *arguments], cwd=shell.cwd, env=env, dimensions=(60, 100)
-        )
+        master, self._slave = os.openpty()
+        self._master = os.fdopen(master, "r+b", buffering=0)
+        self.resize(60, 100)
+        device = Path(os.ttyname(self._slave))
+        self.process = start_command(arguments, shell.cwd, shell.env | {"TERM": "xterm-256color"}, [device] * 3)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.process.close(force=True)
+        self.hang_up()
+        self.process.join(1)
+        self.process.kill()
+        self.process.join()
+        os.close(self._slave)
+
+    def resize(self, rows, columns):
+        termios.tcsetwinsize(self._master, (rows, columns))
+
+    def hang_up(self):
+        self._master.close()
 
     @property
     def text(self):
@@ -137,18 +149,18 @@ class Terminal:
         assert self.text.count(text) >= times, self.text
 
     def type(self, keys):
-        self.process.send(keys)
+        time.sleep(0.05)  # As a person would. A program that has just asked may not be reading yet.
+        self._master.write(keys.encode())
 
     def exit_code(self):
         eventually(self._has_ended)
-        return self.process.wait()
+        return self.process.exitcode
 
     def _has_ended(self):
-        try:
-            with suppress(pexpect.TIMEOUT):
-                data = self.process.read_nonblocking(2**16, timeout=0.01)
-                self.received += data
-                self._stream.feed(data)
-        except pexpect.EOF:
-            return True
+        ended = not self.process.is_alive()
+        if not select.select([self._master], [], [], 0.01)[0]:
+            return ended
+        data = self._master.read(2**16)
+        self.received += data
+        self._stream.feed(data)
         return False
