@@ -4,11 +4,14 @@ import math
 import os
 import sys
 
-from corral import server, settings
 from corral.cli import places
 from corral.cli.background import Background
 from corral.cli.failure import reporting_failures
+from corral.cli.startup import lean_imports
 from corral.domain.errors import Misconfigured
+
+with lean_imports():
+    from corral import server, settings
 
 
 def main() -> None:

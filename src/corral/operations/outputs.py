@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -37,18 +37,23 @@ class Outputs:
 
     def __init__(self, store: Store, blobs: Blobs, hands: Hands) -> None:
         self._store, self._blobs, self._hands = store, blobs, hands
+        self._places = lru_cache(1024)(self._find_places)  # Asked before every commit, and making paths is slow.
 
     def stops(self, scope: Scope) -> frozenset[str]:
         """None until the folder has held something, so most turns pay nothing for this gate."""
-        folder = self._hands.folder(scope.workspace_id, scope.session_id)
+        outputs, mark = self._places(scope.workspace_id, scope.session_id)
         try:
-            with os.scandir(folder.tree("outputs")) as entries:
-                used = any(entries) or folder.mount(self.name).exists()
+            with os.scandir(outputs) as entries:
+                used = any(entries) or os.access(mark, os.F_OK)
         except FileNotFoundError:
             used = False
         except OSError:
             used = True
         return EVERY_STOP if used else frozenset()
+
+    def _find_places(self, workspace_id: str, session_id: str) -> tuple[Path, Path]:
+        folder = self._hands.folder(workspace_id, session_id)
+        return folder.tree("outputs"), folder.mount(self.name)
 
     async def check(self, scope: Scope, stop: str) -> Verdict:
         folder = self._hands.folder(scope.workspace_id, scope.session_id)

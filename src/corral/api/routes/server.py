@@ -4,10 +4,11 @@ from fastapi import APIRouter
 
 import corral
 from corral.api.caller import Who
+from corral.api.lazy import LazyRoute
 from corral.api.routing import router
 from corral.domain.wire import Wire
 
-open_routes = APIRouter(tags=["Server"])
+open_routes = APIRouter(tags=["Server"], route_class=LazyRoute)
 routes = router("/v1/server", "Server")
 
 

@@ -3,11 +3,14 @@ from typing import Annotated
 
 import typer
 
-from corral import server, settings
-from corral.cli import local_model, places
+from corral.cli import places
 from corral.cli.options import Config, Data, Json, Sandbox
-from corral.cluster.settings import Role
-from corral.models.local import is_local
+from corral.cli.startup import lean_imports
+
+with lean_imports():
+    from corral import server, settings
+    from corral.cluster.settings import Role
+    from corral.models.local import is_local
 
 
 def serve(
@@ -22,7 +25,9 @@ def serve(
 ) -> None:
     loaded = settings.load(places.config_file(config), **({"sandbox": sandbox} if sandbox else {}))
     if loaded.default_model and is_local(loaded.default_model, loaded):
-        local_model.install_extra()
+        from corral.cli.local_model import install_extra  # It brings the terminal's HTTP client along.
+
+        install_extra()
 
     def announce(url: str) -> None:
         print(json.dumps({"url": url}) if as_json else url, flush=True)
