@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from corral.domain.errors import TooLarge
 from corral.features.directories.models import Applied, AppliedParams
 from corral.features.directories.sides import TOP, Sides, leaf
-from corral.hands.checkpoints import changed_files, is_noise
+from corral.hands.checkpoints import changed_work
 from corral.sandbox import snapshots
 from corral.sandbox.snapshots import Draft, Snapshot, shown
 from corral.worktree import bundles, git
@@ -22,9 +22,8 @@ async def since(base: Snapshot, sides: Sides) -> list[str]:
         unknown = set(files.inexact()) - {path for path, entry in files.entries.items() if entry.is_saved}
         return [
             path
-            for path in changed_files(base, files, with_noise=True)
+            for path in changed_work(base, files, base)
             if path.startswith(TOP) and not git.is_gits_own(path) and (leaf(base, path) or leaf(files, path))
-            if not (is_noise(path) and path.rpartition("/")[0] not in base.entries)
             if not (unknown and unknown.intersection(_lineage(path)))  # What could not be read has not been deleted.
         ]
 

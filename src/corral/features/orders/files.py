@@ -4,7 +4,9 @@ import asyncio
 from dataclasses import dataclass
 
 from corral.api.core import Core
+from corral.blobs.packs import Unpacker
 from corral.features.orders import rules
+from corral.hands.checkpoints import changed_work
 from corral.operations.orders import Progress
 from corral.sandbox import snapshots
 from corral.sandbox.snapshots import Snapshot
@@ -38,8 +40,15 @@ class Files:
         )
         if given.origin == present.origin or not present.origin:
             return given
-        then, now = [
-            await snapshots.load(self.core.blobs, self.workspace_id, origin.tree if origin else None)
-            for origin in (given.origin, present.origin)
-        ]
+        then, now = await self._sent(given), await self._sent(present)
         return await asyncio.to_thread(lambda: rules.taking(now.changes_since(then), now, given))
+
+    async def changes(self, baseline: Snapshot, present: Snapshot) -> list[str]:
+        """What a build leaves does not count, if the .gitignore files that the agent was given name it."""
+        paths = await asyncio.to_thread(changed_work, baseline, present, await self._sent(present))
+        added = [path for path in paths if path not in baseline.entries]
+        built = await snapshots.ignored(baseline, Unpacker(self.core.blobs, self.workspace_id), added)
+        return [path for path in paths if path not in built]
+
+    async def _sent(self, files: Snapshot) -> Snapshot:
+        return await self.core.checkpoints.stored(self.workspace_id, files.origin.tree if files.origin else None)

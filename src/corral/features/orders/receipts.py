@@ -1,17 +1,13 @@
 """The proof of how an order went. All of it comes from the log and the checkpoints."""
 
-import asyncio
-
 from corral.api.caller import Caller
 from corral.blobs.packs import Unpacker
 from corral.domain import clock
 from corral.domain.resources.orders import Closing, FileChange, Receipt, WorkOrder
 from corral.features.orders import rules
 from corral.features.orders.files import Files
-from corral.hands.checkpoints import changed_files
 from corral.operations import orders
 from corral.operations.orders import Progress
-from corral.sandbox import snapshots
 from corral.sandbox.snapshots import EMPTY, patches, shown
 from corral.store import Tx, checkpoints, sessions
 
@@ -68,9 +64,7 @@ async def _diff(who: Caller, progress: Progress, checkpoint_id: str | None) -> t
     files, unpacker = Files(who.core, who.workspace_id, progress.session.id), Unpacker(who.core.blobs, who.workspace_id)
     later = await files.saved(checkpoint_id) if checkpoint_id else EMPTY
     earlier = await files.baseline(progress, later)
-    paths = await asyncio.to_thread(changed_files, earlier, later)
-    built = await snapshots.ignored(earlier, unpacker, [path for path in paths if path not in earlier.entries])
-    paths = [path for path in paths if path not in built]
+    paths = await files.changes(earlier, later)
     changes, room = [], PATCH_CHARACTERS
     for path in paths[:MOST_FILES]:
         patch = (await patches.patch(path, earlier, later, unpacker))[0] if room > 0 else None

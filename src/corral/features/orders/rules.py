@@ -15,9 +15,9 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     return lambda path: path.startswith(_TOP) and spec.match_file(path.removeprefix(_TOP))
 
 
-def outside(scope: Sequence[str], baseline: Snapshot, present: Snapshot) -> list[str]:
+def outside(scope: Sequence[str], changed: Iterable[str]) -> list[str]:
     allowed = matcher(scope)
-    return [path for path in changed_files(baseline, present) if path.startswith(_TOP) and not allowed(path)]
+    return [path for path in changed if path.startswith(_TOP) and not allowed(path)]
 
 
 def tampered(protect: Sequence[str], baseline: Snapshot, present: Snapshot) -> list[str]:

@@ -2,10 +2,10 @@
 
 import asyncio
 import os
+import re
 import shutil
 
 from corral.api.core import Core
-from corral.blobs.packs import Unpacker
 from corral.domain.resources.orders import Checked
 from corral.domain.scope import Scope
 from corral.features.orders import rules
@@ -13,13 +13,14 @@ from corral.features.orders.commands import timed
 from corral.features.orders.files import Files
 from corral.hands.checkpoints import is_noise
 from corral.operations.orders import Progress
-from corral.sandbox import snapshots
 from corral.sandbox.folder import TREES
 from corral.sandbox.snapshots import Snapshot, shown
 
 _MOST_PATHS = 200
 _OWN_PROGRAMS = f"{TREES['home']}/.local/bin/"
 _SYSTEM_PATH = f"/usr/local/bin:{os.defpath}"
+_INSTALLED_PROGRAM = re.compile(r"/\.(local|venv)/bin/[^/]+$")
+_START_UP_HOOK = re.compile(r"/site-packages/(site|user)customize\b")
 
 
 class Verification:
@@ -58,19 +59,21 @@ class Verification:
         return baseline, present, paths
 
     async def _out_of_scope(self, baseline: Snapshot, present: Snapshot) -> list[str]:
-        """What a build leaves does not count, if the .gitignore files that the agent was given name it."""
         if self._order.scope is None:
             return []
-        paths = await asyncio.to_thread(rules.outside, self._order.scope, baseline, present)
-        added = [path for path in paths if path not in baseline.entries]
-        ignored = await snapshots.ignored(baseline, Unpacker(self._core.blobs, self._scope.workspace_id), added)
-        return [path for path in paths if path not in ignored]
+        return await asyncio.to_thread(rules.outside, self._order.scope, await self._files.changes(baseline, present))
 
 
 def _without_impostors(baseline: Snapshot, present: Snapshot) -> Snapshot:
-    """The agent's own programs come first on the PATH, so one named `sh` or `grep` would pass any check."""
-    own = (path for path in present.entries if path.startswith(_OWN_PROGRAMS))
-    impostors = [path for path in own if shutil.which(path.rpartition("/")[2], path=_SYSTEM_PATH)]
+    """Outside the work, where neither `scope` nor a diff would show them, these could pass any check."""
+
+    def is_impostor(path: str) -> bool:
+        if path.startswith(_OWN_PROGRAMS) and shutil.which(path.rpartition("/")[2], path=_SYSTEM_PATH):
+            return True  # The agent's own programs come first on the PATH.
+        return bool(_START_UP_HOOK.search(path) or (path in baseline.entries and _INSTALLED_PROGRAM.search(path)))
+
+    changed = (path for path in present.changes_since(baseline) if path in present.entries and is_noise(path))
+    impostors = list(filter(is_impostor, changed))
     return rules.taking(impostors, baseline, present) if impostors else present
 
 
