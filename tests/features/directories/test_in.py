@@ -11,7 +11,7 @@ from corral.cli import directory
 from corral.cli.directory import history
 from corral.cli.failure import Usage
 from corral.testing import plan
-from corral.worktree.git import Git
+from corral.worktree.git import Git, GitFailed
 from tests.support.directories import Project, Run
 from tests.support.server import bash, wait_for
 
@@ -203,3 +203,19 @@ def test_a_running_session_or_a_missing_directory_is_left_alone(start, project, 
     run.bring_in(moved)
     assert run.sh("cat a").startswith("2")
     assert run.apply() == {"started": "added"}
+
+
+def test_history_stops_short_of_a_file_that_was_committed_and_is_now_ignored(project, tmp_path):
+    def copy():
+        return history.Head.of(Git(project.path)).copy()
+
+    project.write({".env": "a-secret", "lib/a": ""}).commit("Mistake")
+    project.sh("git branch side; echo .env > .gitignore; git rm -q --cached .env")
+    with pytest.raises(GitFailed, match=r"holds \.env, which is now ignored"):
+        copy()
+    project.commit("Untrack").sh("git worktree add -q ../side side")
+    Project(tmp_path / "side").write({"b": ""}).commit("Side")
+    project.sh("git merge -q side -m Merge; rm -r lib; ln -s /tmp lib")
+    project.commit("Link")
+    shown = "git fsck >/dev/null; git log --format=%s; git cat-file --batch-all-objects --batch | grep -a secret || :"
+    assert Project(tmp_path / "copy").write(copy()).sh(shown).split() == ["Link", "Merge"]

@@ -4,6 +4,8 @@ It is made anew from the last commits. The person's own .git has credentials, ho
 """
 
 import os
+from collections import defaultdict
+from collections.abc import Collection, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,12 +14,14 @@ from typing import Self
 
 from corral.cli.directory import loose
 from corral.worktree import git
-from corral.worktree.git import Git
+from corral.worktree.git import Git, GitFailed
 
 COMMITS = 100
 LARGEST_PAST = 64 * 2**20
 """Beyond this, the copy gets only the last commit."""
 AS_CORRAL = {f"GIT_{role}_{part}": "corral" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+
+_DELETED = "--diff-filter=D", "--no-renames", "--name-only", "-z"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,9 @@ class Head:
 
     def copy(self) -> dict[str, bytes]:
         """The files of its .git folder."""
+        staged = "diff-index", "--cached", "--relative", *_DELETED, f"{self.commit}", "--"
+        if self.commit and (private := self._ignored(git.split(self.repository(*staged)))):
+            raise GitFailed(f"The last commit holds {min(private)}, which is now ignored. Commit its removal.")
         asked = "--show-object-format", "--git-path", "objects", "--git-path", "info/exclude", "--show-prefix"
         object_format, objects, excludes, prefix = self.repository.text("rev-parse", *asked).split("\n", 3)
         with git.scratch(object_format) as scratch:
@@ -67,7 +74,26 @@ class Head:
         rows = self.repository.text("rev-list", "--parents", f"--max-count={depth}", f"{self.commit}", "--")
         parents = {commit: set(others) for commit, *others in map(str.split, rows.splitlines())}
         is_shallow = self.repository.text("rev-parse", "--is-shallow-repository") == "true"
-        return [commit for commit, own in parents.items() if own - parents.keys() or (is_shallow and not own)]
+        cut = {commit for commit, own in parents.items() if own - parents.keys() or (is_shallow and not own)}
+        return sorted(cut | self._untracking(parents.keys() - cut))
+
+    def _untracking(self, commits: Set[str]) -> set[str]:
+        """Those that removed a file which is now ignored, as one does with a .env that was committed by mistake."""
+        asked = "".join(f"{commit}\n" for commit in commits).encode()
+        removers, commit = defaultdict[str, set[str]](set), ""
+        for word in git.split(self.repository("diff-tree", "--stdin", "-r", "-m", *_DELETED, stdin=asked)):
+            if word in commits:
+                commit = word
+            else:
+                removers[word].add(commit)
+        return {commit for path in self._ignored(removers) for commit in removers[path]}
+
+    def _ignored(self, paths: Collection[str]) -> set[str]:
+        """Git refuses to judge a path whose folder has since become a link."""
+        top = self.repository.folder.resolve()
+        folders = {path.rpartition("/")[0] for path in paths}
+        real = {folder for folder in folders if Path(os.path.realpath(top / folder)) == top / folder}
+        return self.repository.ignored(path for path in paths if path.rpartition("/")[0] in real)
 
     def _of_folder(self, scratch: Git, prefix: str) -> str | None:
         """Real commits would bring the rest of the repository along, so one is made up from this folder's part."""

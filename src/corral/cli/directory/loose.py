@@ -21,7 +21,8 @@ _LARGEST_PACK = 2**28
 
 def pack(objects: Path, wanted: Iterable[str], object_format: str, into: Path) -> set[str]:
     """Returns the ids that it has packed. The others, damaged ones too, are left to git."""
-    present = {path.name + name for path in objects.glob("??") for name in os.listdir(path)}  # noqa: PTH208
+    folders = {path.name: os.listdir(path) for path in objects.glob("??")}  # noqa: PTH208
+    present = {start + rest for start, names in folders.items() for rest in names}
     entries = dict(_entries(objects, sorted(present.intersection(wanted))))
     if not entries:
         return set()
