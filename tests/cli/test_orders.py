@@ -6,6 +6,7 @@ from corral.cli.failure import Usage
 from corral.cli.orders import file, intervals, planner
 from corral.testing import Call, Pause, plan
 from tests.support.server import bash
+from tests.support.terminal import Shell
 
 FIX = bash("echo fixed > calc.py")
 
@@ -28,6 +29,7 @@ def test_a_failed_order_goes_on_with_a_hint_and_with_the_users_own_edit_to_its_c
     failed = project("run", "-C", ".", "-f", "fix.md", code=1)
     assert all(text in failed.stderr for text in ("Receipt", "✗ sh check.sh  exit 1", "restored"))
     assert project.json("ls")[0]["status"] == "failed"
+    assert "have not passed their order" in project("apply").stderr
 
     project.write("check.sh", "grep -q mended calc.py\n")
     done = project.json("run", "-c", plan(bash("echo mended > calc.py")))
@@ -38,7 +40,8 @@ def test_a_failed_order_goes_on_with_a_hint_and_with_the_users_own_edit_to_its_c
 
 def test_limits_have_their_exit_codes(cli):
     cli.write("slow.md", order(plan(Pause()), "limits: {time: 0.2s}"))
-    assert cli.json("run", "-f", "slow.md", code=4)["status"] == "out_of_time"
+    slow = cli("run", "-f", "slow.md", "--json", code=4)
+    assert json.loads(slow.stdout)["status"] == "out_of_time" and "Interrupted" not in slow.stderr
     steps = [bash(f"seq 2000; touch {number}") for number in range(3)]
     cli.write("dear.md", order(plan(*steps), "limits: {usd: 0.01}\nverify: test -e 2"))
     assert cli.json("run", "-f", "dear.md", code=4)["work_order"]["reason"] == "budget"
@@ -65,7 +68,7 @@ def test_a_projects_order_gets_its_hosts_only_after_one_yes(cli, model):
         terminal.wait_for("Grant these")
         terminal.type("y\n")
         assert terminal.exit_code() == 0
-    session = cli.api("GET", f"/v1/sessions/{cli.json('run', '-f', path)['session_id']}")
+    session = cli.api("GET", f"/v1/sessions/{cli.json('run', '-f', 'a')['session_id']}")
     networking = cli.api("GET", f"/v1/environments/{session['environment_id']}")["config"]["networking"]
     assert networking["allowed_hosts"] == ["api.example.com"]
     cli.write(".corral/orders/a.md", order("Work.", "network: [api.example.com, other.example.com]"))
@@ -99,6 +102,19 @@ def test_a_plan_runs_with_none_of_its_exploration(project, model):
     assert handed.objective.startswith("Now the refunds.\n\n## Current state") and "calc.py" in handed.objective
     assert (handed.verify[0], handed.sources) == ("sh check.sh", ["docs/tax.md"])
     assert len([each for each in project.json("ls") if each["title"] == "Now the refunds."]) == 0
+
+
+def test_a_plan_uses_the_planners_model_and_asks_on_a_terminal(tmp_path, model):
+    cli = Shell.under(tmp_path, f'{model.config()}[roles]\nplanner = "scripted-chat"\n').within(tmp_path / "project")
+    try:
+        with cli.on_terminal("plan", plan(Call("ask_user", {"question": "Up?"})), "-o", "fix.md") as terminal:
+            terminal.wait_for("Answer:")
+            terminal.type(f"{plan(order('Round up.'))}\n")
+            assert terminal.exit_code() == 0
+        assert model.requests[-1].model == "scripted-chat"
+        assert file.read(cli.cwd / "fix.md").order.objective == "Round up."
+    finally:
+        cli("down")
 
 
 def test_eval_compares_orders_models_and_a_handoff(project):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from corral.cli import places
 from corral.cli.client import Client, Refused
 from corral.cli.failure import Usage
 from corral.cli.sessions import path_label
@@ -23,7 +24,8 @@ _BUILT_IN = "built-in"
 # No environment governs web_fetch. Held to the URLs that it was shown, it cannot carry the user's files out in one.
 _FETCH = {"name": "web_fetch", "url_sources": {"user_input": "all", "server_tool_results": "all"}}
 _DEFAULTS: JsonObject = {"tools": [{"type": "agent_toolset_20260401", "configs": [_FETCH]}]}
-_GENERAL: JsonObject = _DEFAULTS | {"name": "general", "model": None, "metadata": {}}
+_CONTEXT = {"tools": ["recall", "search_log", "update_state", "find_tools", "search_files"]}
+_GENERAL: JsonObject = _DEFAULTS | {"name": "general", "model": None, "metadata": {}, "context": _CONTEXT}
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,4 @@ def _marked(client: Client, path: str, source: str) -> JsonObject | None:
 
 
 def _file(wanted: str) -> Path | None:
-    """Looks from here up to the repository's root. Folders above that may belong to anyone."""
-    if wanted.lower().endswith(".md"):
-        return Path(wanted)
-    folders = [Path.cwd(), *Path.cwd().parents]
-    depth = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    for folder in folders[: depth + 1]:
-        for path in sorted((folder / ".corral/agents").glob("*.[mM][dD]")):
-            if path.stem == wanted:
-                return path
-    return None
+    return Path(wanted) if wanted.lower().endswith(".md") else places.of_project("agents", wanted)

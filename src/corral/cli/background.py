@@ -172,9 +172,18 @@ class Background:
             if name.startswith(_PROVIDER_VARIABLES) or any(f"{q}{name}{q}" in (config or "") for q in "\"'")
         }
         # A checkout changes without a change of version.
-        edited = max(source.stat().st_mtime_ns for source in Path(corral.__file__).parent.rglob("*.py"))
+        edited = max(_edit_times(corral.__path__[0]))
         facts = json.dumps([corral.__version__, edited, str(path), config, variables], sort_keys=True)
         return hmac.new(self.key().encode(), facts.encode(), "sha256").hexdigest()
+
+
+def _edit_times(folder: str) -> Iterator[int]:
+    """Every command that starts work waits for this, and `rglob` takes several times as long."""
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".py"):
+            yield entry.stat().st_mtime_ns
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _edit_times(entry.path)
 
 
 def _write_privately(path: Path, text: str) -> None:

@@ -19,3 +19,11 @@ def config_file(given: Path | None = None) -> Path | None:
     if named := given or os.environ.get("CORRAL_CONFIG"):
         return Path(named).expanduser().absolute()
     return default_config_file() if default_config_file().exists() else None
+
+
+def of_project(kind: str, name: str) -> Path | None:
+    """.corral/KIND/NAME.md, from here up to the repository's root. Folders above that may belong to anyone."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    depth = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    files = (path for folder in folders[: depth + 1] for path in sorted(folder.glob(f".corral/{kind}/*.[mM][dD]")))
+    return next((path for path in files if path.stem == name), None)

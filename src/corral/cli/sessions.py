@@ -16,7 +16,7 @@ from corral.cli.text import one_line, plain
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 
-_NAME, _DIRECTORY, _COPY_OF = "corral.name", "corral.directory", "corral.source"
+_NAME, STARTED_IN, COPY_OF = "corral.name", "corral.directory", "corral.source"
 _ID_PREFIX = "sesn_"
 _PATH = "/v1/sessions"
 WITH_EXTENSIONS = {"include": "corral"}
@@ -71,7 +71,7 @@ class Session:
 
     @property
     def has_directory(self) -> bool:
-        return _COPY_OF in self.record["metadata"]
+        return COPY_OF in self.record["metadata"]
 
     @property
     def is_running(self) -> bool:
@@ -157,7 +157,7 @@ def fetch(client: Client, session_id: str) -> Session:
 
 def labels(name: str | None) -> JsonObject:
     """The metadata by which `find` knows a session that starts here."""
-    return {_DIRECTORY: path_label(Path.cwd())} | ({_NAME: name} if name else {})
+    return {STARTED_IN: path_label(Path.cwd())} | ({_NAME: name} if name else {})
 
 
 def title(task: str) -> str | None:
@@ -174,7 +174,7 @@ def newest_first(client: Client, query: JsonObject) -> Iterator[Session]:
 
 def find(client: Client, wanted: str | None) -> Session:
     if wanted is None:
-        if latest := next(newest_first(client, {f"metadata[{_DIRECTORY}]": path_label(Path.cwd()), "limit": 1}), None):
+        if latest := next(newest_first(client, {f"metadata[{STARTED_IN}]": path_label(Path.cwd()), "limit": 1}), None):
             return latest
         raise Usage("No session was started in this directory. `corral ls` lists the others.")
     if named := _named(client, wanted):

@@ -95,6 +95,7 @@ class Transcript:
         """By thread id, what to call each child that the events have named."""
         self.children_at_work: dict[str, datetime] = {}
         self.verdict: str | None = None
+        self._halted = False
         self._reply_has_step = False
         self._after_reply: list[Entry] = []
 
@@ -189,10 +190,13 @@ class Transcript:
                 yield Notice(f"{self.error}{' (retrying)' if retrying else ''}", failed=True)
             case "user.interrupt" if (child := event.get("session_thread_id")) in self.children:
                 yield Notice(f"Interrupted {self.children[child]}.")
+            case "corral.order_halted":
+                self._halted = True
             case "user.interrupt":
                 yield from self.release_reply()
-                self.interrupted = True
-                yield Notice("Interrupted.")
+                if not self._halted:  # That one is the order's own, which has said why.
+                    yield Notice("Interrupted.")
+                self.interrupted, self._halted = True, False
             case "corral.rewound":
                 yield from self.release_reply()
                 self.question = None

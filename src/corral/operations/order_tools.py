@@ -16,7 +16,7 @@ def equipped(agent: SessionAgent, order: Order) -> SessionAgent:
     """The agent with only the order's tools. An order can add context tools, and no others."""
     context = agent.context or ContextConfig()
     if (names := order.tools) is None:
-        if order.on_ask is None or context.tools is not None:
+        if order.on_ask is None or "ask_user" in agent.context_tools:
             return agent
         asking = context.model_copy(update={"tools": [*agent.context_tools, "ask_user"]})
         return agent.model_copy(update={"context": asking})

@@ -149,8 +149,10 @@ def _branch(
     if name is not None:
         sessions.check_name(client, name)
     cut = None if at is None else Timeline(source).after(at)
+    copy_of = {key: value for key, value in source.record["metadata"].items() if key == sessions.COPY_OF}
+    metadata = copy_of | sessions.labels(name)
     with network.copied(source) as environment_id:
-        fields = fields | {"before_event_id": cut, "environment_id": environment_id, "metadata": sessions.labels(name)}
+        fields = fields | {"before_event_id": cut, "environment_id": environment_id, "metadata": metadata}
         new = Session(client, client.post(f"{source.path}/{route}", fields))
         try:
             # Naming the stored agent with another model would lose whatever the source had overridden.

@@ -55,7 +55,9 @@ def add(
         model=model, agent=agent, directory=directory, allow=allow, secrets=secrets, memory=memory, budget=budget
     )
     flags.check()
-    order, name = file.read(path, settings or ()), one_line(name or path.stem, 256)
+    order = file.read(path, settings or ())
+    path = order.path or path
+    name = one_line(name or path.stem, 256)
     client = connect(starts_work=True)
     old = scheduling.earlier(client, name, path)
     timing = scheduling.timing(cron, zone, old)

@@ -12,6 +12,7 @@ from corral.cli.directory.branching import Branch
 from corral.cli.directory.changes import Change, download, shown
 from corral.cli.directory.folder import Folder, InTheWay
 from corral.cli.failure import Usage
+from corral.cli.orders import ORDERS
 from corral.cli.text import revealed
 from corral.domain.json import JsonObject
 from corral.worktree import merging
@@ -46,6 +47,10 @@ def apply(session: "Session", *, into: Path | None = None, branch: str | None = 
         raise Usage(f"The directory that session {session.handle} was started from is not here. Name it with -C DIR.")
     if session.is_running:
         output.note("The agent is still at work. These are its changes so far.")
+    elif order_id := session.record.get("work_order_id"):
+        orders = session.client.each(ORDERS, {"session_id": session.id})  # A list has no receipts to work out.
+        if (order := next(each for each in orders if each["id"] == order_id))["status"] in ("failed", "needs_input"):
+            output.note(f"These changes have not passed their order. {order['message'] or 'It waits for an answer.'}")
     if branch is not None:
         return _on_branch(session, folder, branch, held["commit"])
     # The label outlasts a change of this machine's name.

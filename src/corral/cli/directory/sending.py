@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 from urllib.parse import urlencode
 
 from corral.cli import output, units
@@ -17,16 +17,12 @@ from corral.cli.client import Client, Refused
 from corral.cli.directory import listing, sources
 from corral.cli.directory.history import Head
 from corral.cli.failure import Usage
+from corral.cli.sessions import COPY_OF, Session
 from corral.domain.errors import Conflict
 from corral.domain.json import JsonObject
 from corral.worktree import bundles
 from corral.worktree.bundles import Header
 from corral.worktree.git import GitFailed, is_gits_own
-
-if TYPE_CHECKING:
-    from corral.cli.sessions import Session
-
-_SOURCE = "corral.source"
 
 
 def send(client: Client, path: Path, *, keep: bool = False) -> JsonObject:
@@ -34,10 +30,10 @@ def send(client: Client, path: Path, *, keep: bool = False) -> JsonObject:
     listing.check(path)
     folder = path.resolve()
     directory = _upload(client, "/v1/directories", {"keep": "true"} if keep else {}, folder, _Held())
-    return {"directory_id": directory["id"], "metadata": {_SOURCE: folder.name.encode(errors="replace").decode()}}
+    return {"directory_id": directory["id"], "metadata": {COPY_OF: folder.name.encode(errors="replace").decode()}}
 
 
-def bring_in(client: Client, session: "Session", path: Path | None = None) -> None:
+def bring_in(client: Client, session: Session, path: Path | None = None) -> None:
     """Merges what the person has changed into the session's files. `path` says where the directory now is."""
     held = client.get(route := f"{session.path}/directory")
     if not held["tree"]:

@@ -28,7 +28,6 @@ T = TypeVar("T")
 
 _SLASHES = slash.FORWARDED | slash.SETTINGS
 _SESSIONS_LISTED = 100
-_STARTED_IN = "corral.directory"
 _INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
 
 
@@ -81,9 +80,9 @@ class Agent:
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
         def listed() -> Iterator[schema.SessionInfo]:
-            query = {f"metadata[{_STARTED_IN}]": sessions.path_label(Path(cwd).resolve())} if cwd else {}
+            query = {f"metadata[{sessions.STARTED_IN}]": sessions.path_label(Path(cwd).resolve())} if cwd else {}
             for session in sessions.newest_first(connect(), query):
-                root = cwd or session.record["metadata"].get(_STARTED_IN, "")
+                root = cwd or session.record["metadata"].get(sessions.STARTED_IN, "")
                 if Path(root).is_absolute():
                     facts = {name: session.record[name] for name in ("title", "updated_at")}
                     yield schema.SessionInfo(session_id=session.id, cwd=root, **facts)

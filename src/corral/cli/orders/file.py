@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import Field, StringConstraints, ValidationError
 
-from corral.cli import front_matter
+from corral.cli import front_matter, places
 from corral.cli.failure import Usage
 from corral.cli.front_matter import Document
 from corral.cli.launch import Launch
@@ -88,6 +88,7 @@ class OrderFile(Wire):
 
 def read(path: Path, settings: Sequence[str] = (), checks: Sequence[str] = ()) -> OrderFile:
     """`settings` and `checks` are the values of --set and --verify."""
+    path = path if path.is_file() else places.of_project("orders", str(path)) or path
     return parse(front_matter.text_of(path), str(path), settings, checks).model_copy(update={"path": path})
 
 
