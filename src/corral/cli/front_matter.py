@@ -1,7 +1,6 @@
 """Markdown files that start with a block of YAML."""
 
 import difflib
-import re
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import Any
 import yaml
 
 from corral.cli.failure import Usage
+from corral.domain.errors import Invalid
+from corral.domain.front_matter import split
 from corral.domain.json import JsonObject
 
 _MAX_BYTES = 2**20
-_OPENING = re.compile(r"\s*^[ \t]*---[ \t]*$", re.MULTILINE)
-_CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,12 @@ def read(path: Path, keys: Collection[str]) -> tuple[JsonObject, str]:
 
 def parse(text: str, name: str, keys: Collection[str], *, literal: bool = False) -> Document:
     """A text without a block is all body. If `literal`, values stay as they were typed: `1.10`, `no` and `false`."""
-    if not (opening := _OPENING.match(text)):
-        return Document(name, {}, text.strip())
-    if not (closing := _CLOSING.search(text, opening.end())):
-        raise Usage(f"{name}: the front matter has no closing `---` line.")
-    # Blank lines stand in for what precedes the block, so that errors give the file's own line numbers.
-    block = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    try:
+        block, body = split(text)
+    except Invalid as error:
+        raise Usage(f"{name}: {error.message}.") from None
     fields = _parse(name, block, _LiteralLoader if literal else _Loader)
-    document = Document(name, fields, text[closing.end() :].strip(), yaml.compose(block, yaml.SafeLoader))
+    document = Document(name, fields, body, yaml.compose(block, yaml.SafeLoader))
     document.require_known(keys)
     return document
 

@@ -3,14 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from corral.domain import json
+from corral.domain import front_matter, json
 from corral.domain.errors import Invalid
 
 SKILL_FILE = "SKILL.md"
 LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
 
 _LONGEST_BLOCK = 32_000
-_BLOCK = re.compile(r"\s*---[ \t]*(\n.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 # YAML would refuse "Use when: ..." and cut "issue #7" short. Other agents read both as text, so such files are common.
 _BARE_DESCRIPTION = re.compile(r"^(description:[ \t]+)([^\s\"'|>#].*)$(?!\n+[ \t]+\S)", re.MULTILINE)
@@ -42,15 +41,10 @@ def check(text: str, folder: str = "") -> SkillFile:
 
 def read(text: str, folder: str) -> SkillFile:
     """Raises `Invalid` only if the front matter cannot be read. Keys that other agents use are passed over."""
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    if not (block := _BLOCK.match(text)):
-        if text.lstrip().startswith("---"):
-            raise Invalid("the front matter has no closing `---` line")
-        return SkillFile(_slug(folder), "", text.strip())
-    # Blank lines stand in for what precedes the block, so that errors give the file's own line numbers.
-    fields = _fields("\n" * text.count("\n", 0, block.start(1)) + block[1])
+    block, body = front_matter.split(text)
+    fields = _fields(block)
     name, description = (_text(fields, key) for key in ("name", "description"))
-    return SkillFile(name or _slug(folder), description, text[block.end() :].strip())
+    return SkillFile(name or _slug(folder), description, body)
 
 
 def _fields(block: str) -> dict[str, object]:
