@@ -85,9 +85,9 @@ def test_a_dream_rewrites_a_copy_and_its_diff_can_be_applied(shared_corral):
     assert clash.status_code == 409 and "/b.md" in clash.text and contents(corral, store)["/a.md"] == LESSONS["/a.md"]
     memories.update(doomed.id, memory_store_id=store, content=LESSONS["/b.md"])
     first = next(each for each in memories.list(store) if each.path == "/a.md")
-    memories.update(first.id, memory_store_id=store, content=LESSONS["/a.md"] + "- Added since.\n")
+    memories.update(first.id, memory_store_id=store, content="# Title\n" + LESSONS["/a.md"] + "- Added since.\n")
     assert [corral.http.post(f"/v1/dreams/{dream.id}/apply").json()["paths"] for _ in "12"] == [["/a.md", "/b.md"], []]
-    assert contents(corral, store) == tidy | {"/a.md": tidy["/a.md"] + "- Added since.\n"}
+    assert contents(corral, store) == tidy | {"/a.md": "# Title\n" + tidy["/a.md"] + "- Added since.\n"}
 
     with pytest.raises(anthropic.BadRequestError, match="cannot be canceled"):
         corral.beta.dreams.cancel(dream.id)

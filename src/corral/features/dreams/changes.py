@@ -14,6 +14,7 @@ from corral.context.units import text_of
 from corral.domain import clock, diffs
 from corral.domain.errors import Conflict, Invalid, NotFound
 from corral.domain.events import Event
+from corral.domain.merging import merge
 from corral.domain.resources.common import Record
 from corral.domain.resources.memories import Actor, Memory, sha256
 from corral.features.dreams.models import Applied, Change, Citation, Diff, StoredDream
@@ -97,29 +98,31 @@ def apply(tx: Tx, dream: StoredDream, actor: Actor) -> Applied:
         why = "wrote in place" if dream.in_place else f"is {dream.status}, and not completed"
         raise Invalid(f"{dream.id} {why}, so there is nothing to apply.")
     store_id, changed = memories.lock_unarchived(tx, dream.store_id).id, []
-    for each in sorted(sides(tx, dream), key=lambda each: each.after is not None):  # A file may give way to a folder.
+    pending = [] if dream.applied else sides(tx, dream)
+    for each in sorted(pending, key=lambda each: each.after is not None):  # A file may give way to a folder.
         if each.redacted:
             raise Conflict("Nothing was applied: part of this dream's work has been redacted.")
         memory = memories.find(tx, store_id, each.path)
         now = memory.content if memory else None
-        if (wanted := _rebased(each, now)) != now:
+        if (wanted := _rebased(each, now, dream.id)) != now:
             changed.append(each.path)
             if wanted is not None:
                 memories.write(tx, store_id, each.path, wanted, actor)
             elif memory:
                 memories.delete(tx, store_id, memory.id, actor)
+    records.put(tx, dream.model_copy(update={"applied": True}))
     return Applied(memory_store_id=store_id, paths=sorted(changed))
 
 
-def _rebased(change: Sides, now: str | None) -> str | None:
-    """Sessions go on adding lessons while a dream waits to be read, so what they have appended is kept."""
+def _rebased(change: Sides, now: str | None, dream_id: str) -> str | None:
+    """Sessions go on writing while a dream waits to be read, so its changes are merged as a session's would be."""
     if now in (change.before, change.after):
         return change.after
-    starts = [side for side in (change.before, change.after) if now and side and now.startswith(side)]
-    if now is None or change.after is None or not starts:
-        raise Conflict(f"Nothing was applied: someone else has changed {change.path} since the dream began.")
-    added = now.removeprefix(max(starts, key=len))
-    return change.after + "\n" * ("\n" not in (change.after[-1:], added[0]) and now != change.after + added) + added
+    if now is not None and change.after is not None:
+        merged = merge(change.before or "", now, change.after, dream_id)
+        if not merged.conflicts:
+            return merged.text
+    raise Conflict(f"Nothing was applied: someone else has changed {change.path} where the dream did.")
 
 
 def _change(each: Sides, citations: list[Citation]) -> Change:

@@ -118,6 +118,7 @@ class StoredDream(Dream, Record):
     bookmark: Bookmark | None = None
     stopped: bool = False
     """Its session has ended too, which after a cancel takes a moment."""
+    applied: bool = False
 
     @property
     def name(self) -> str:

@@ -67,7 +67,7 @@ async def diff_dream(who: Who, dream_id: str) -> Diff:
 async def apply_dream(who: Who, dream_id: str) -> Response:
     """Makes the dream's changes in the store that it read."""
     return await who.commit(
-        lambda tx: changes.apply(tx, records.get(tx, StoredDream, dream_id), ApiActor(api_key_id=who.key_id))
+        lambda tx: changes.apply(tx, records.lock(tx, StoredDream, dream_id), ApiActor(api_key_id=who.key_id))
     )
 
 

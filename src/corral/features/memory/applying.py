@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from corral.domain.errors import CorralError, Invalid
+from corral.domain.merging import merge
 from corral.domain.resources.memories import MemoryUpdate, SessionActor
 from corral.domain.resources.session_resources import MemoryReceipt, MemoryStoreResource, SessionResource
-from corral.features.memory.merging import merge
 from corral.operations import memories
 from corral.store import Tx, records
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from corral.domain import clock, json
+from corral.domain.merging import hunks, lines_of
 from corral.domain.resources.memories import MemoryVersion, SessionActor
 from corral.domain.resources.session_resources import MemoryStoreResource
-from corral.features.memory.merging import hunks, lines_of
 from corral.store import Tx, memories
 from corral.store.paging import Listing, Period
 

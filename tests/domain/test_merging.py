@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corral.features.memory.merging import Merged, hunks, lines_of, merge
+from corral.domain.merging import Merged, hunks, lines_of, merge
 
 texts = st.lists(st.sampled_from(["a", "b", "c", "d", "e\r", "", "\f"]), max_size=10).map("\n".join)
 
