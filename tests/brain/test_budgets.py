@@ -2,6 +2,7 @@ import anthropic
 import pytest
 
 from corral.testing import Call, plan
+from tests.features.deployments.support import deploy
 from tests.support.server import Corral, custom_tool, kinds, only
 from tests.support.teams import children, limit, reports, start, team
 
@@ -60,6 +61,9 @@ def test_a_model_needs_a_price_which_may_be_zero(corral):
     free = corral.session(corral.agent(model="free"), budget=limit(1))
     assert free.turn(plan(COSTLY, COSTLY))[-1].stop_reason.type == "end_turn"
     assert refusal(lambda: team(corral, model="unpriced", budget=limit(100))) == "model_not_budgetable"
+    unpriced = corral.agent(model="unpriced")
+    assert refusal(lambda: deploy(corral, unpriced, budget=limit(100))) == "model_not_budgetable"
+    assert deploy(corral, unpriced, budget=limit(100), extra_body={"model": "free"}).budget
 
     session = corral.session(corral.agent(multiagent={"type": "multiagent_20261001"}), budget=limit(100))
     assert session.turn(plan(start({"model": "unpriced"}, "Hi.")))[-1].stop_reason.type == "budget_reached"

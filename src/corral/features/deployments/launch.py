@@ -9,7 +9,7 @@ from corral.domain.resources.session_params import SessionCreate
 from corral.features.deployments import tokens
 from corral.features.deployments.models import DeploymentCreate
 from corral.features.deployments.stored import Stored
-from corral.operations import orders, sessions
+from corral.operations import budgets, orders, sessions
 from corral.operations.intake import take_in
 from corral.store import Tx, records
 from corral.store import sessions as rows
@@ -28,6 +28,10 @@ async def prepare(core: Core, workspace_id: str, plan: DeploymentCreate, deploym
     fields = {name: getattr(plan, name) for name in _COPIED} | {"title": plan.name, "agent": plan.agent}
     if plan.model:
         fields["agent"] = plan.agent.model_dump() | {"type": "agent_with_overrides", "model": plan.model}
+    if plan.budget or (plan.order and plan.order.limits.usd):
+        choice = SessionCreate(**fields).agent
+        agent = await core.store.read(workspace_id, lambda tx: sessions.chosen_agent(tx, core.models, choice))
+        await budgets.require_prices(core.models, agent.models)
 
     def launch(tx: Tx) -> str:
         if deployment_id:
