@@ -52,6 +52,11 @@ class Survey:
     skills: Sequence[Document] = ()
 
 
+def takes_instructions(scope: Scope) -> bool:
+    """A grader takes none from the workspace, which the agent under review can write."""
+    return bool(scope.agent.toolset) and not (scope.assignment and scope.assignment.role == "grader")
+
+
 class Instructions:
     def __init__(self, store: Store, blobs: Blobs, hands: Hands) -> None:
         self._store, self._blobs, self._hands = store, blobs, hands

@@ -11,7 +11,7 @@ from corral.domain.profile import Profile
 from corral.domain.scope import Scope
 from corral.features.guides.touching import touched
 from corral.hands.outcomes import DIRECTORY
-from corral.operations.instructions import Instructions, Survey
+from corral.operations.instructions import Instructions, Survey, takes_instructions
 from corral.ports import Offer
 
 _KEY = "guide "
@@ -30,7 +30,7 @@ class Guides:
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         """A guide that has changed is told again only after a message, so an agent can work on one undisturbed."""
-        if not scope.agent.toolset:
+        if not takes_instructions(scope):
             return Offer()
         transcript = self._pictures.current(scope)
         survey = await self._instructions.survey(scope, transcript.window.last_exchanges())

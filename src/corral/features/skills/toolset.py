@@ -18,7 +18,7 @@ from corral.domain.skill_file import LONGEST_DESCRIPTION, LONGEST_NAME, SKILL_FI
 from corral.features.skills.mount import SkillMounts
 from corral.hands.outcomes import DIRECTORY
 from corral.models.lru import Lru
-from corral.operations.instructions import Document, Instructions
+from corral.operations.instructions import Document, Instructions, takes_instructions
 from corral.ports import Offer
 
 # Shares of the budget.
@@ -52,7 +52,7 @@ class SkillNotes:
         self._described = Lru[tuple[str, str]](_KEPT_LINES)
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
-        if not scope.agent.toolset:
+        if not takes_instructions(scope):
             return Offer()
         transcript, room = self._pictures.current(scope), budget.working_budget(profile, scope.agent.context)
         last = transcript.window.last_exchanges()
