@@ -149,10 +149,10 @@ class MemoryMounts:
         return attached
 
     async def _hearing(self, scope: Scope) -> Hearing:
-        known = self._hearings.get(scope.thread_id)
+        known = self._hearings.get(key := (scope.session_id, scope.thread_id))
         if not known or known.epoch != scope.epoch:
             known = await self._store.read(scope.workspace_id, partial(hearing.recall, scope=scope, known=known))
-            self._hearings.put(scope.thread_id, known)
+            self._hearings.put(key, known)
         return known
 
     def _copies(self, scope: Scope) -> Path:
