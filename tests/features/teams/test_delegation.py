@@ -3,7 +3,7 @@ import threading
 import anthropic
 import pytest
 
-from corral.testing import Call, Fail, Pause, follow_plan, plan
+from corral.testing import Call, Fail, Pause, Stop, follow_plan, plan
 from tests.support.server import TOOLSET, bash, custom_tool, kinds, only, said, wait_for
 from tests.support.teams import children, log_of, own_results, reports, start, team
 
@@ -105,6 +105,19 @@ def test_a_child_that_fails_gives_what_it_found_and_ends(shared_corral):
     session.turn(plan([Call("send_to_agent", {"thread_id": child.id, "message": "More."}), start("nobody", "Hi.")]))
     ended, unknown = own_results(session)[-2:]
     assert ended[1] and "has ended" in ended[0] and unknown[1] and "The roster has: worker" in unknown[0]
+
+
+def test_a_report_is_whole_and_tries_at_starting_a_child_are_bounded(shared_corral):
+    session = team(shared_corral, tools=())
+    early = plan([Call("send_to_parent", {"message": "Starting."}), Call("search_log", {"query": "x"})], "It is 42.")
+    assert reports(session.turn(plan(start("worker", early)))) == ["Starting.", "It is 42."]
+    cut_off = plan(["One half,", Stop("length")], "and the other.")
+    assert reports(session.turn(plan(start("worker", cut_off)))) == ["One half,\nand the other."]
+
+    events = session.turn(plan(*([start(f"nobody-{number}", "Hi.")] * 2 for number in range(20))))
+    (error,) = only(events, "session.error")
+    assert "nobody-7" in error.error.message and events[-1].stop_reason.type == "retries_exhausted"
+    assert reports(session.turn(plan(start("nobody", "Hi."), start("worker", "Hi.")))) == ["Done."]
 
 
 def test_an_inline_agent_has_no_more_than_its_parent_and_self_does_not_delegate(shared_corral):

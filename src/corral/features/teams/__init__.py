@@ -13,7 +13,8 @@ from corral.ports import Offer, Tool
 
 class _Toolset:
     def __init__(self, core: Core) -> None:
-        self._delegation = CreateAgent(core.store, core.models), SendToAgent(core.store), ListAgents(core.store)
+        create = CreateAgent(core.store, core.models, core.pictures)
+        self._delegation = create, SendToAgent(core.store), ListAgents(core.store)
         self._consult = Consult(core.pictures, core.models)
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:

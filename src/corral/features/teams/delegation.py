@@ -1,16 +1,22 @@
 """A coordinator's tools. A child is started or addressed by an event, so with the call's result or not at all."""
 
 from functools import partial
+from itertools import takewhile
 
+from corral.brain.pictures import Pictures
 from corral.brain.typed_tool import TypedTool, arguments
+from corral.context import Transcript
+from corral.context.units import Note, Step
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.errors import Invalid
 from corral.domain.events.context import Words
+from corral.domain.events.session import Consequence, Problem, RetryStatus, SessionError
 from corral.domain.events.threads import MessageSent, ThreadCreated
 from corral.domain.ids import new_id
 from corral.domain.resources.agents import AgentDefinition
 from corral.domain.resources.sessions import Assignment
+from corral.domain.scope import Scope
 from corral.domain.wire import Wire
 from corral.features.teams import roster
 from corral.models import Models
@@ -19,6 +25,7 @@ from corral.store import Store, Tx, threads
 from corral.store.threads import ThreadRow
 
 MOST_CHILDREN = 25
+MOST_FAILED_STARTS = 8
 
 IN_ORDER = Conduct(recovery=Recovery.TRANSACTIONAL, lane="team", writes=True)
 
@@ -43,10 +50,32 @@ class CreateAgent(TypedTool):
     shape = Task
     conduct = IN_ORDER
 
-    def __init__(self, store: Store, models: Models) -> None:
-        self._store, self._models = store, models
+    def __init__(self, store: Store, models: Models, pictures: Pictures) -> None:
+        self._store, self._models, self._pictures = store, models, pictures
 
     async def run(self, call: Call) -> Outcome:
+        try:
+            return await self._start(call)
+        except Invalid as error:
+            if not self._is_last_try(call.scope):
+                raise
+            message = f"Stopped after {MOST_FAILED_STARTS} tries in a row to start an agent. {error.message}"
+            problem = Problem(
+                type="tool_use_limit_reached_error", message=message, retry_status=RetryStatus(type="exhausted")
+            )
+            halt = SessionError(error=problem, private=Consequence(ends_turn=True))
+            return Outcome([TextBlock(text=error.message)], is_error=True, events=[halt])
+
+    def _is_last_try(self, scope: Scope) -> bool:
+        """The check for loops counts only identical calls, and a model words each try anew."""
+
+        def is_failed_start(step: Step) -> bool:
+            return {(each.call.name, each.is_error) for each in step.exchanges} == {(self.name, True)}
+
+        failed = list(takewhile(is_failed_start, steps_since_message(self._pictures.current(scope))))
+        return len(failed) + 1 >= MOST_FAILED_STARTS and not self._pictures.state(scope).ending
+
+    async def _start(self, call: Call) -> Outcome:
         scope, task = call.scope, arguments(call, Task)
         agent = roster.chosen(scope.session_agent, task.agent)
         self._models.check(agent.model)
@@ -105,6 +134,14 @@ class ListAgents(TypedTool):
 
 
 _PAUSES: dict[str | None, str] = {"requires_action": "waiting for the user", "budget_reached": "out of budget"}
+
+
+def steps_since_message(transcript: Transcript) -> list[Step]:
+    """The newest comes first."""
+    recent = takewhile(
+        lambda unit: not (isinstance(unit, Note) and unit.kind == "message"), reversed(transcript.window.units)
+    )
+    return [unit for unit in recent if isinstance(unit, Step)]
 
 
 def _members(tx: Tx, session_id: str) -> list[tuple[ThreadRow, AgentDefinition]]:

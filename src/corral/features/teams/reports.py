@@ -1,19 +1,18 @@
 """What a child gives its parent. However its turn ends, the parent hears of it in the commit that ends it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 from corral.brain.pictures import Pictures
 from corral.brain.typed_tool import TypedTool, arguments
 from corral.context import Transcript, handoff
 from corral.context.ledger import describe
-from corral.context.units import Note, Step, abridged, text_of
+from corral.context.units import Step, abridged, text_of
 from corral.domain.blocks import TextBlock
 from corral.domain.events.context import Words
 from corral.domain.events.threads import MessageSent
 from corral.domain.scope import Scope
 from corral.domain.wire import Wire
-from corral.features.teams.delegation import IN_ORDER
+from corral.features.teams.delegation import IN_ORDER, steps_since_message
 from corral.ports import TURN_ENDS, Call, Outcome, Verdict
 
 CHILD_PROMPT = (
@@ -42,7 +41,8 @@ class SendToParent(TypedTool):
     conduct = IN_ORDER
 
     async def run(self, call: Call) -> Outcome:
-        return Outcome([TextBlock(text="Sent.")], events=[_to_parent(call.scope, arguments(call, Message).message)])
+        sent = TextBlock(text="Sent. If you have more to report, send that too.")
+        return Outcome([sent], events=[_to_parent(call.scope, arguments(call, Message).message)])
 
 
 class Reports:
@@ -58,7 +58,7 @@ class Reports:
 
     async def check(self, scope: Scope, stop: str) -> Verdict:
         state, transcript = self._pictures.state(scope), self._pictures.current(scope)
-        steps = _since_its_task(transcript)
+        steps = steps_since_message(transcript)
         if stop in _ENDINGS:
             opening = " ".join(filter(None, [_ENDINGS[stop], state.error]))
             text = handoff.compose("unfinished", opening, _findings(transcript, steps), FINDINGS_TOKENS)
@@ -69,22 +69,17 @@ class Reports:
         return Verdict(events=[_to_parent(scope, text)])
 
 
-def _since_its_task(transcript: Transcript) -> list[Step]:
-    """The newest comes first."""
-    recent = takewhile(
-        lambda unit: not (isinstance(unit, Note) and unit.kind == "message"), transcript.window.units[::-1]
-    )
-    return [unit for unit in recent if isinstance(unit, Step)]
-
-
 def _has_reported(steps: Sequence[Step]) -> bool:
+    """A message that went out beside other calls was written before their results, so it is no report."""
     last_calls = next((step.exchanges for step in steps if step.exchanges), ())
-    return any(each.call.name == SendToParent.name and not each.is_error for each in last_calls)
+    return bool(last_calls) and all(each.call.name == SendToParent.name and not each.is_error for each in last_calls)
 
 
 def _last_words(steps: Sequence[Step]) -> str:
-    questions = [each.call.input.get("question") for step in steps[:1] for each in step.exchanges]
-    words = [*(text_of(step.reply) for step in steps[:1]), *(each for each in questions if isinstance(each, str))]
+    """Every reply with which it meant to end: one may have been cut off at the token limit, or sent back by a gate."""
+    endings = [step for step in reversed(steps) if not step.exchanges or step is steps[0]]
+    questions = [each.call.input.get("question") for step in endings for each in step.exchanges]
+    words = [*(text_of(step.reply) for step in endings), *(each for each in questions if isinstance(each, str))]
     return "\n".join(words).strip() or "Finished, with nothing to say."
 
 
