@@ -23,11 +23,11 @@ def prepare(model: str) -> None:
             local.prepare(model, loaded)
 
 
-def install_extra() -> None:
-    """Only in a checkout, whose `bin/corral` names its setup script. Elsewhere the model says what to install."""
+def install_extra(name: str = "local") -> None:
+    """Only in a checkout, whose `bin/corral` names its setup script. Elsewhere what needs it says what to install."""
     if setup := os.environ.get("CORRAL_SETUP"):
-        if subprocess.run([setup, "local"]).returncode:
-            raise Misconfigured(f"`{setup} local` could not install what a local model needs.")
+        if subprocess.run([setup, name]).returncode:
+            raise Misconfigured(f"`{setup} {name}` could not install Corral's {name} extra.")
         importlib.invalidate_caches()
 
 

@@ -107,11 +107,12 @@ class Hand:
             await asyncio.wait([self._starting])
 
     async def _join_start(self, scope: Scope) -> None:
-        """Callers share one start, and may leave it. Mounts can take minutes, so they hold no lock."""
+        """Callers share one start, and may leave it. Pulls and mounts can take minutes, so they hold no lock."""
 
         async def start() -> None:
             if self._node.closing:
                 raise Unavailable("The server is shutting down.")
+            await self._node.backend.prepare(scope.environment.sandbox.image)
             try:
                 mounted = await mounting.prepare(self._node, scope, self.folder)
                 self.news = [problem.message for problem in mounted.problems]
@@ -179,8 +180,8 @@ class Hand:
                 await self.access.close()
 
     async def _spec(self, scope: Scope, incarnation: str, mounted: Mounted) -> Spec:
-        node = self._node
-        return Spec(incarnation, self.folder, node.limits, mounted.binds, mounted.environment, [node.data_folder])
+        limits, hidden, image = self._node.limits, [self._node.data_folder], scope.environment.sandbox.image
+        return Spec(incarnation, self.folder, limits, mounted.binds, mounted.environment, hidden, image=image)
 
     def _adopt(self, sandbox: Sandbox) -> None:
         self._sandbox, self._last_used = sandbox, time.monotonic()

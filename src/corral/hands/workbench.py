@@ -62,7 +62,8 @@ class Workbench:
 
         binds = [replace(bind, read_only=True) for bind in mounted.binds]
         grant = await granted(node.grants, scope.workspace_id, scope.session_id)
-        errand = Errand((), node.limits.max_command_seconds, binds, mounted.environment, grant, furnish)
+        image = scope.environment.sandbox.image
+        errand = Errand((), node.limits.max_command_seconds, binds, mounted.environment, grant, furnish, image)
         async with self._errands.opened(errand) as run:
             yield run
 

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from corral.domain.resources.common import Description, Metadata, MetadataPatch, Name, Record
 from corral.domain.resources.hosts import HostPattern
+from corral.domain.resources.images import ImageName
 from corral.domain.wire import Wire
 
 _Package = Annotated[str, StringConstraints(min_length=1, max_length=512)]
@@ -49,6 +50,8 @@ class CloudConfig(_NullIsDefault):
     type: Literal["cloud"] = "cloud"
     networking: Annotated[Unrestricted | Limited, Field(discriminator="type")] = Unrestricted()
     packages: Packages = Field(default_factory=Packages)
+    image: ImageName = Field("", exclude_if=lambda name: not name)
+    """An extension: its sandboxes are containers of this image."""
 
 
 class SelfHostedConfig(Wire):

@@ -18,7 +18,7 @@ from corral.features.packages.builds import Builds
 from corral.features.packages.host_tools import HostTools
 from corral.features.packages.manager import Manager, NotInstalled, Run
 from corral.features.packages.survey import Survey
-from corral.hands import Errand
+from corral.hands import Errand, Errands
 from corral.hands.mounting import merged
 from corral.net import Network
 from corral.ports import Mounted
@@ -38,7 +38,7 @@ class Installer:
     survey: Survey
     builds: Builds
     network: Network
-    run: Run
+    errands: Errands
     seconds: float
 
     async def install(self, scope: Scope, base: Mounted) -> Mounted:
@@ -54,7 +54,8 @@ class Installer:
         try:
             if not (manager := next((manager for manager in self.managers if manager.name == kind), None)):
                 raise NotInstalled(f"The operator has left {kind} out of packages.managers.")
-            key, make = await self._key(manager, names, base), partial(self._build, scope, base, manager, names)
+            key = await self._key(manager, names, base, await self.errands.prepare(config.image))
+            make = partial(self._build, scope, base, manager, names)
             circumstances = config.networking.model_dump_json()
             return manager.mounted(
                 await self.builds.get(scope.workspace_id, scope.session_id, key, circumstances, make)
@@ -62,18 +63,21 @@ class Installer:
         except NotInstalled as error:
             return Mounted(problems=[not_installed(kind, error.message)])
 
-    async def _key(self, manager: Manager, names: Sequence[str], base: Mounted) -> str:
+    async def _key(self, manager: Manager, names: Sequence[str], base: Mounted, image_id: str) -> str:
         indexes = [index.url for index in (await self.survey.registries())[manager.name].indexes]
         files = [path.resolve() for path in manager.foundation(self.tools) if path.exists()]
         host = [[str(path), path.stat().st_size, path.stat().st_mtime_ns] for path in files]
         layers = [bind.source.parent.name for bind in base.binds if bind.layer]
-        digest = hashlib.sha256(json.dumps([_FORMAT, names, indexes, host, layers])).hexdigest()
+        digest = hashlib.sha256(json.dumps([_FORMAT, names, indexes, image_id or host, layers])).hexdigest()
         return f"{manager.name}-{digest[:32]}"
 
     async def _build(self, scope: Scope, base: Mounted, manager: Manager, names: Sequence[str], files: Path) -> None:
+        async def run(errand: Errand) -> Exit:
+            return await run_on(self.errands.run, base, replace(errand, image=scope.environment.sandbox.image))
+
         registries = (await self.survey.registries())[manager.name]
         (scratch := files.with_name("scratch")).mkdir()
-        if obstacle := await manager.obstacle(partial(run_on, self.run, base), scratch) or registries.trouble:
+        if obstacle := await manager.obstacle(run, scratch) or registries.trouble:
             raise NotInstalled(obstacle)
         find = partial(file_hosts.find, self.network, manager, credentials=registries.credentials, names=names)
         findings = await asyncio.gather(*map(find, registries.indexes))
@@ -85,7 +89,7 @@ class Installer:
         errand = manager.errand(names, self.tools, self.seconds)
         argv = ["sh", "-c", _THEN_SEAL, "sh", manager.prefix, *errand.argv]
         binds = [*errand.binds, Bind(files, manager.prefix, read_only=False)]
-        ended = await run_on(self.run, base, replace(errand, argv=argv, binds=binds, grant=grant))
+        ended = await run(replace(errand, argv=argv, binds=binds, grant=grant))
         if ended.code != 0:
             troubles = dict.fromkeys(f"{trouble}. " for one in findings for trouble in one.troubles)
             said = _both_ends(ended.output.strip()) or f"nothing, and gave exit code {ended.code}."

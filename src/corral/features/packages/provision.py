@@ -21,10 +21,10 @@ from corral.features.packages.apt import Apt
 from corral.features.packages.builds import Builds
 from corral.features.packages.host_tools import HostTools
 from corral.features.packages.installer import Installer, not_installed
-from corral.features.packages.manager import CONFIG, Manager, Run
+from corral.features.packages.manager import CONFIG, Manager
 from corral.features.packages.settings import PackageSettings
 from corral.features.packages.survey import Survey
-from corral.hands import Hands
+from corral.hands import Errands, Hands
 from corral.hands.mounting import merged
 from corral.net import Network
 from corral.ports import Mounted, Offer
@@ -42,7 +42,14 @@ class Provision:
     name = "packages"
 
     def __init__(
-        self, settings: PackageSettings, store: Store, run: Run, network: Network, folder: Path, *, isolated: bool
+        self,
+        settings: PackageSettings,
+        store: Store,
+        errands: Errands,
+        network: Network,
+        folder: Path,
+        *,
+        isolated: bool,
     ) -> None:
         self._store, self._isolated = store, isolated
         self._managers = [manager for manager in MANAGERS if isolated and manager.name in settings.packages.managers]
@@ -51,7 +58,7 @@ class Provision:
         self._survey = Survey(self._managers, tools, network, folder / "registries")
         self._builds = Builds(folder / "builds", settings.packages)
         seconds = settings.packages.build_seconds
-        self._installer = Installer(self._managers, tools, self._survey, self._builds, network, run, seconds)
+        self._installer = Installer(self._managers, tools, self._survey, self._builds, network, errands, seconds)
         self._begun: set[tuple[str, object]] = set()
         self._chores: set[asyncio.Task[Any]] = set()
         self._spawn(self._collect())
@@ -122,5 +129,5 @@ class Provision:
 
 
 def packages_feature(settings: PackageSettings, store: Store, hands: Hands, network: Network, data: Path) -> Feature:
-    provision = Provision(settings, store, hands.errands.run, network, data / "packages", isolated=hands.isolated)
+    provision = Provision(settings, store, hands.errands, network, data / "packages", isolated=hands.isolated)
     return Feature(toolsets=[provision], mounts=[provision], grants=[provision], close=provision.close)

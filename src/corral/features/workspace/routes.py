@@ -6,9 +6,12 @@ from fastapi.responses import StreamingResponse
 from corral.api.auth import needs
 from corral.api.caller import Who, json_response
 from corral.api.routing import router
+from corral.domain.errors import NotFound
+from corral.domain.resources.environments import Environment
 from corral.features.workspace.browsing import Browser
 from corral.features.workspace.models import ContentQuery, Diff, DiffQuery, ShellInput, ShellQuery, Tree, TreeQuery
 from corral.features.workspace.shells import Shells
+from corral.store import Tx, records, sessions
 
 # A model wrote these bytes: a browser may save them, but never run them as our page.
 _DOWNLOAD = {
@@ -40,7 +43,8 @@ def routes_of(browser: Browser, shells: Shells) -> APIRouter:
     @needs("member")
     async def open_shell(who: Who, session_id: str, query: Annotated[ShellQuery, Query()]) -> Response:
         """Streams `opened` with the shell's id, its `output` in base64, and `exit`. Hanging up ends the shell."""
-        frames = shells.open(who, session_id, await browser.snapshot(who, session_id, query.at), query)
+        files = await browser.snapshot(who, session_id, query.at)
+        frames = shells.open(who, session_id, await who.read(lambda tx: _image_of(tx, session_id)), files, query)
         return StreamingResponse(frames, media_type="text/event-stream", headers=_UNBUFFERED)
 
     @routes.post("/shell/{shell_id}/input")
@@ -49,3 +53,11 @@ def routes_of(browser: Browser, shells: Shells) -> APIRouter:
         return json_response(b"{}")
 
     return routes
+
+
+def _image_of(tx: Tx, session_id: str) -> str:
+    environment_id = sessions.get(tx, session_id).setup.environment_id
+    try:
+        return records.get(tx, Environment, environment_id).sandbox.image
+    except NotFound:  # An archived session can outlast its environment.
+        return ""

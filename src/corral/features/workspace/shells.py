@@ -5,7 +5,7 @@ import base64
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from corral.api.caller import Caller
@@ -33,6 +33,7 @@ _PROMPT = r"(throwaway) \w \$ "
 class _Shell:
     workspace_id: str
     session_id: str
+    image: str
     keys: asyncio.StreamWriter | None = None
     last_request: str | None = None
     frames: asyncio.Queue[bytes] = field(default_factory=lambda: asyncio.Queue(4))
@@ -44,10 +45,12 @@ class Shells:
         self._open: dict[str, _Shell] = {}
         self._running: set[asyncio.Task[None]] = set()
 
-    def open(self, who: Caller, session_id: str, files: Snapshot, query: ShellQuery) -> AsyncIterator[bytes]:
+    def open(
+        self, who: Caller, session_id: str, image: str, files: Snapshot, query: ShellQuery
+    ) -> AsyncIterator[bytes]:
         if sum(shell.workspace_id == who.workspace_id for shell in self._open.values()) >= MOST_IN_A_WORKSPACE:
             raise Conflict(f"A workspace can have {MOST_IN_A_WORKSPACE} shells open at a time. Close one.")
-        return self._stream(who, _Shell(who.workspace_id, session_id), files, query)
+        return self._stream(who, _Shell(who.workspace_id, session_id, image), files, query)
 
     async def send(self, who: Caller, session_id: str, shell_id: str, typed: ShellInput) -> None:
         shell = self._open.get(shell_id)
@@ -105,7 +108,7 @@ class Shells:
                 relaying.append(asyncio.create_task(_relay(listener, shell_id, shell)))
 
             try:
-                ending = await self._outcome(_errand(query, furnish))
+                ending = await self._outcome(replace(_errand(query, furnish), image=shell.image))
                 if shell.keys:
                     await asyncio.wait(relaying)
                 await shell.frames.put(_frame("exit", code=ending.code, message=ending.output.strip()))
