@@ -95,7 +95,7 @@ class Watch:
             case {"type": "session.status_idle", "stop_reason": {"type": "requires_action", "event_ids": waiting}}:
                 if self._interrupter or self._unread_answers.intersection(waiting) or self._ask():
                     return None
-                return "needs_input"
+                return None if any(map(self._is_with_a_worker, waiting)) else "needs_input"
             case {"type": "session.status_idle"}:
                 return status_after(event["stop_reason"])
             case {"type": "session.thread_status_idle", "stop_reason": {"type": "requires_action"}}:
@@ -103,6 +103,11 @@ class Watch:
                 while event["session_thread_id"] in self.transcript.children and not self._interrupter and self._ask():
                     pass
         return None
+
+    def _is_with_a_worker(self, call_id: str) -> bool:
+        """Nothing else makes a session wait for a built-in tool that is allowed."""
+        call = self.transcript.open_calls.get(call_id)
+        return call is not None and call.is_built_in and not call.needs_approval
 
     def _account_for_children(self) -> None:
         """Their requests are in their own logs, and belong in the turn's totals."""

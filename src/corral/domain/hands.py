@@ -26,5 +26,9 @@ def on_hand(tool: str, hand: str | None) -> str:
     return tool if hand in (None, OWN) else f"{tool}@{hand}"
 
 
+def plain(tool: str) -> str:
+    return tool.partition("@")[0]
+
+
 def is_of_further_hand(tool: str) -> bool:
     return "@" in tool

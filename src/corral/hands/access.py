@@ -1,6 +1,6 @@
 """A sandbox's access to the network: its gateway to the proxy, and what the model and the log learn of its use."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from corral.egress.decision import Decision
 from corral.egress.policy import Policy
 from corral.egress.proxy import Gateway
 from corral.hands.egress_log import EgressLog
-from corral.hands.grants import granted
+from corral.hands.grants import GrantSource, granted
 from corral.hands.node import Node
 from corral.net.addresses import matches
 from corral.sandbox.backend import Spec
@@ -68,9 +68,11 @@ class Access:
 
 
 class SessionAccess(Access):
-    def __init__(self, node: Node, folder: Folder, workspace_id: str, session_id: str) -> None:
+    def __init__(
+        self, node: Node, folder: Folder, grants: Sequence[GrantSource], workspace_id: str, session_id: str
+    ) -> None:
         super().__init__(node, folder, self._read)
-        self._workspace_id, self._session_id = workspace_id, session_id
+        self._grants, self._workspace_id, self._session_id = grants, workspace_id, session_id
         self._egress_log = EgressLog(self._announce)
         self._known_problems: set[CredentialProblem] = set()
 
@@ -101,7 +103,7 @@ class SessionAccess(Access):
         return {}
 
     async def _read(self) -> Grant:
-        grant = await granted(self._node.grants, self._workspace_id, self._session_id)
+        grant = await granted(self._grants, self._workspace_id, self._session_id)
         for problem in _unreachable(grant):
             if problem not in self._known_problems:
                 self._known_problems.add(problem)

@@ -2,38 +2,53 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import structlog
 
 from corral.domain.errors import NotFound, Unavailable
+from corral.domain.hands import OWN
 from corral.domain.ids import new_id
 from corral.domain.scope import Scope
 from corral.hands import mounting, salvage
 from corral.hands.access import SessionAccess
 from corral.hands.checkpoints import Keeper
+from corral.hands.grants import GrantSource
 from corral.hands.node import Node
-from corral.ports import Mounted
+from corral.ports import Mount, Mounted
 from corral.sandbox import lifecycle
 from corral.sandbox.backend import Process, Spec
 from corral.sandbox.errors import CannotStart, Lost
+from corral.sandbox.folder import Folder
 from corral.sandbox.lifecycle import Sandbox
 from corral.store import placements
 from corral.store.placements import Placement
 
-_NAME = "default"
-
 _log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Kit:
+    """What tells one of a session's hands from another."""
+
+    name: str
+    folder: Folder
+    mounts: Sequence[Mount]
+    grants: Sequence[GrantSource]
 
 
 class Hand:
     """A sandbox that `ready` or `find` returns is in service until the caller's next await."""
 
-    def __init__(self, node: Node, workspace_id: str, session_id: str) -> None:
-        self.folder = node.folder(workspace_id, session_id)
-        self.access = SessionAccess(node, self.folder, workspace_id, session_id)
-        self.keeper = Keeper(node, workspace_id, session_id, self.stop)
+    def __init__(
+        self, node: Node, workspace_id: str, session_id: str, kit: Kit | None = None, keeper: type[Keeper] = Keeper
+    ) -> None:
+        self._kit = kit or Kit(OWN, node.folder(workspace_id, session_id), node.mounts, node.grants)
+        self.folder = self._kit.folder
+        self.access = SessionAccess(node, self.folder, self._kit.grants, workspace_id, session_id)
+        self.keeper = keeper(node, workspace_id, session_id, self.stop)
         self.uncollected: set[str] = set()
         """Calls that were sent, and whose results no brain has been given."""
         self.news: list[str] = []
@@ -54,6 +69,8 @@ class Hand:
 
     async def ready(self, scope: Scope) -> Sandbox:
         """A sandbox that can take new calls."""
+        if scope.environment.is_self_hosted:
+            raise CannotStart("The session's environment is self-hosted, so only its worker runs commands.")
         await self.keeper.catch_up()
         sandbox = await self.find()
         if sandbox and sandbox.outdated:
@@ -114,7 +131,7 @@ class Hand:
                 raise Unavailable("The server is shutting down.")
             await self._node.backend.prepare(scope.environment.sandbox.image)
             try:
-                mounted = await mounting.prepare(self._node, scope, self.folder)
+                mounted = await mounting.prepare(self._node, self._kit.mounts, scope, self.folder)
                 self.news = [problem.message for problem in mounted.problems]
                 await self.keeper.mounted(bind.target for bind in mounted.binds)
                 await self._alone(lambda: self._start(scope, mounted))
@@ -145,7 +162,9 @@ class Hand:
             if not self.current():
                 await self._retire()
             return
-        row = await self._node.store.read(self._workspace_id, lambda tx: placements.get(tx, self._session_id, _NAME))
+        row = await self._node.store.read(
+            self._workspace_id, lambda tx: placements.get(tx, self._session_id, self._kit.name)
+        )
         if row and row.node == self._node.name:
             process = Process(row.pid, row.started)
             if sandbox := await lifecycle.attach(self._node.backend, self.folder, row.incarnation, process):
@@ -164,7 +183,7 @@ class Hand:
         await self._retire()
 
         async def claim(process: Process) -> None:
-            ids = self._workspace_id, self._session_id, _NAME, node.name, incarnation
+            ids = self._workspace_id, self._session_id, self._kit.name, node.name, incarnation
             row = Placement(*ids, process.pid, process.started)
             if not await node.store.write(self._workspace_id, lambda tx: placements.claim(tx, row)):
                 raise CannotStart("Another server has started one for this session.")
@@ -229,7 +248,7 @@ class Hand:
     async def _release(self, incarnation: str) -> None:
         try:
             await self._node.store.write(
-                self._workspace_id, lambda tx: placements.release(tx, self._session_id, _NAME, incarnation)
+                self._workspace_id, lambda tx: placements.release(tx, self._session_id, self._kit.name, incarnation)
             )
         except Unavailable as error:
             # The next look at the row finds its process gone, and tries again.

@@ -21,10 +21,10 @@ from corral.store.append import announce
 _log = structlog.get_logger()
 
 
-async def prepare(node: Node, scope: Scope, folder: Folder) -> Mounted:
+async def prepare(node: Node, mounts: Sequence[Mount], scope: Scope, folder: Folder) -> Mounted:
     """All the mounts as one. Their problems are in the log by the time it returns."""
     folder.create()
-    mounted = merged(await asyncio.gather(*(_prepare(mount, scope, folder) for mount in node.mounts)))
+    mounted = merged(await asyncio.gather(*(_prepare(mount, scope, folder) for mount in mounts)))
     if errors := [SessionError(error=problem) for problem in mounted.problems]:
         await node.store.write(scope.workspace_id, lambda tx: announce(tx, scope.session_id, errors))
     return replace(mounted, binds=[bind for bind in mounted.binds if not (bind.yields and _is_taken(folder, bind))])

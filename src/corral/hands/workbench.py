@@ -31,7 +31,7 @@ class Workbench:
         hand = self._hand(scope.workspace_id, scope.session_id)
         await hand.stop()
         await hand.keeper.catch_up()
-        mounted = await mounting.prepare(self._node, scope, hand.folder)
+        mounted = await mounting.prepare(self._node, self._node.mounts, scope, hand.folder)
         await hand.keeper.mounted(bind.target for bind in mounted.binds)
         await hand.keeper.settle()
         return mounted

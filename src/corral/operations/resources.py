@@ -30,7 +30,7 @@ from corral.domain.resources.session_resources import (
     ResourceParams,
     SessionResource,
 )
-from corral.operations import files
+from corral.operations import files, self_hosted
 from corral.operations.send import lock_unarchived
 from corral.store import Tx, jobs, records, secrets, sessions
 from corral.vault import Sealer
@@ -81,11 +81,12 @@ def attach(tx: Tx, sealer: Sealer, session_id: str, wanted: Sequence[ResourcePar
 
 
 def add(tx: Tx, session_id: str, params: ResourceParams) -> SessionResource:
-    lock_unarchived(tx, session_id)
+    session = lock_unarchived(tx, session_id)
     if not isinstance(params, FileParams):
         raise Invalid(f"type: only a file can be added later. Give a {params.type} when the session is created.")
     resource = _file(tx, session_id, params)
     _check(of(tx, session_id))
+    self_hosted.check_session(tx, session)
     jobs.schedule(tx, SYNC_UPLOADS, session_id)
     return resource
 

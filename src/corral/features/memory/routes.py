@@ -6,6 +6,7 @@ from fastapi import Query, Response
 from pydantic import Field, StringConstraints
 
 from corral.api.caller import Caller, Who
+from corral.api.confinement import Confined
 from corral.api.queries import CommonQuery, NamedQuery, PageQuery, PeriodQuery, page_of
 from corral.api.routing import router
 from corral.domain.errors import Invalid
@@ -167,7 +168,9 @@ async def redact_memory_version(who: Who, store_id: str, version_id: str) -> Res
     return await who.commit(lambda tx: memories.redact(tx, store_id, version_id, _actor(who)))
 
 
-def _actor(who: Caller) -> ApiActor:
+def _actor(who: Caller) -> Actor:
+    if isinstance(who.credential, Confined) and who.credential.session_id:
+        return SessionActor(session_id=who.credential.session_id)
     return ApiActor(api_key_id=who.key_id)
 
 

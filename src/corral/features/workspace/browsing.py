@@ -12,8 +12,9 @@ from corral.domain.errors import Invalid, NotFound
 from corral.features.workspace import patches
 from corral.features.workspace.models import Change, ContentQuery, Diff, DiffQuery, Item, Tree, TreeQuery
 from corral.hands.checkpoints import Checkpoints, changed_files
+from corral.operations import self_hosted
 from corral.sandbox.snapshots import ROOTS, Entry, Snapshot, shown
-from corral.store import checkpoints, sessions
+from corral.store import checkpoints
 
 PAGE_CHARACTERS = 4 * 2**20
 """A page ends early once its paths and patches are this long."""
@@ -95,7 +96,7 @@ class Browser:
             if not (cursor := re.fullmatch(r"(\w{1,40})\.([0-9]{1,9})", page)):
                 raise Invalid("page: not a cursor that this list gave out")
             at, offset = cursor[1], int(cursor[2])
-        await who.read(lambda tx: sessions.get(tx, session_id))
+        await who.read(lambda tx: self_hosted.require_files_here(tx, session_id, "Looking at the files"))
         service, ids = self._service, (who.workspace_id, session_id)
         if at is None:
             found = await service.present(*ids)
