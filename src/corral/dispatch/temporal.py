@@ -1,7 +1,7 @@
 """Hands due jobs to Temporal, which delivers each to a worker, notices when that dies, and delivers it again."""
 
 import asyncio
-import time
+import itertools
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -24,8 +24,8 @@ from corral.store import ANY_WORKSPACE, Store, jobs
 from corral.store.jobs import DueJob
 
 POLL_SECONDS = 1
-REMIND_SECONDS = 3
-"""How often a job that stays due is offered again, in case its first offer was lost."""
+POLLS_BETWEEN_REMINDERS = 60
+"""Jobs that are running are offered again this rarely, in case Temporal has lost its state."""
 JOBS_AT_ONCE = 2000
 OFFERS_AT_ONCE = 32
 
@@ -49,16 +49,11 @@ class Relay:
         await asyncio.gather(*self._offers)
 
     async def poll(self) -> None:
-        offered: dict[tuple[str, str, str], float] = {}
-        while True:
+        for count in itertools.count():
             with suppress(Unavailable):
-                due, _ = await self._store.read(ANY_WORKSPACE, jobs.survey)
-                now, keyed = time.monotonic(), {(job.workspace_id, job.kind, job.key): job for job in due}
-                offered = {key: at for key, at in offered.items() if key in keyed and now - at < REMIND_SECONDS}
-                await asyncio.gather(
-                    *(self._offer(job, again=False) for key, job in keyed.items() if key not in offered)
-                )
-                offered = dict.fromkeys(keyed, now) | offered
+                survey = partial(jobs.survey, taken=count % POLLS_BETWEEN_REMINDERS == 0)
+                due, _ = await self._store.read(ANY_WORKSPACE, survey)
+                await asyncio.gather(*(self._offer(job, again=False) for job in due))
             await asyncio.sleep(POLL_SECONDS)
 
     def _scheduled(self, job: DueJob) -> None:
@@ -112,7 +107,8 @@ class Runner:
         )
 
     @activity.defn(name=ACTIVITY)
-    async def _run(self, key: JobKey) -> None:
+    async def _run(self, key: JobKey) -> bool:
+        """Returns whether the job is due again."""
         if datetime.now(UTC) - activity.info().started_time > timedelta(seconds=key.takeover_seconds):
             # This node was frozen, and would take the job back from the one that has it now.
             raise _passed_on("The job arrived too late.")
@@ -120,8 +116,10 @@ class Runner:
         try:
             # A job of a kind that this node lacks stays in the table, for one that has the feature.
             take = partial(jobs.take, kind=key.kind, key=key.key)
-            if key.kind in self._kinds and (job := await self._store.write(key.workspace_id, take)):
-                await run(self._store, self._kinds[key.kind], job)
+            if key.kind not in self._kinds or not (job := await self._store.write(key.workspace_id, take)):
+                return False
+            await run(self._store, self._kinds[key.kind], job)
+            return await self._store.read(key.workspace_id, partial(jobs.is_due, kind=key.kind, key=key.key))
         except Unavailable as error:
             raise _passed_on(error.message) from None
         except asyncio.CancelledError:

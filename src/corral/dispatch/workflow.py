@@ -36,10 +36,11 @@ class JobWorkflow:
             if workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new(job)
             self._wanted = False
-            await workflow.execute_activity(
+            still_due = await workflow.execute_activity(
                 ACTIVITY,
                 job,
                 start_to_close_timeout=timedelta(days=365),
                 heartbeat_timeout=timedelta(seconds=job.takeover_seconds),
                 retry_policy=_RETRIES,
             )
+            self._wanted = self._wanted or still_due

@@ -14,6 +14,7 @@ from corral.store.tx import Tx, owned
 
 TOPIC = "jobs"
 
+_TAKEN = "taken-"
 _UNCHANGED = owned(jobs, "kind", "key", "token")
 _FINISH = delete(jobs).where(_UNCHANGED)
 _POSTPONE = update(jobs).where(_UNCHANGED).values(due_at=bindparam("until"), failures=jobs.c.failures + 1)
@@ -46,8 +47,13 @@ def cancel(tx: Tx, kind: str, key: str) -> None:
 def take(tx: Tx, kind: str, key: str) -> DueJob | None:
     """The job, if it is due, under a new token. A run that was given up for dead can then no longer finish it."""
     due = update(jobs).where(owned(jobs, "kind", "key"), jobs.c.due_at <= clock.now())
-    row = tx.run(due.values(token=secrets.token_hex(8)).returning(jobs), the_kind=kind, the_key=key).first()
+    row = tx.run(due.values(token=_TAKEN + secrets.token_hex(8)).returning(jobs), the_kind=kind, the_key=key).first()
     return _parsed(row) if row else None
+
+
+def is_due(tx: Tx, kind: str, key: str) -> bool:
+    due = select(jobs.c.key).where(owned(jobs, "kind", "key"), jobs.c.due_at <= clock.now())
+    return tx.run(due, the_kind=kind, the_key=key).first() is not None
 
 
 def finish(tx: Tx, job: DueJob) -> None:
@@ -55,13 +61,13 @@ def finish(tx: Tx, job: DueJob) -> None:
 
 
 def postpone(tx: Tx, job: DueJob, until: int) -> None:
-    _on(tx, job, _POSTPONE, until=until)
+    _on(tx, job, _POSTPONE, until=until, token=secrets.token_hex(8))
 
 
-def survey(tx: Tx) -> tuple[list[DueJob], int | None]:
+def survey(tx: Tx, *, taken: bool = True) -> tuple[list[DueJob], int | None]:
     """The due jobs of all workspaces, and when the next one falls due."""
-    now = clock.now()
-    rows = tx.run(select(jobs).where(jobs.c.due_at <= now).order_by(jobs.c.due_at))
+    now, wanted = clock.now(), () if taken else (~jobs.c.token.startswith(_TAKEN),)
+    rows = tx.run(select(jobs).where(jobs.c.due_at <= now, *wanted).order_by(jobs.c.due_at))
     due = [_parsed(row) for row in rows]
     return due, tx.run(select(func.min(jobs.c.due_at)).where(jobs.c.due_at > now)).scalar()
 
@@ -71,7 +77,7 @@ def exist(tx: Tx, kinds: Collection[str]) -> bool:
     return tx.run(select(jobs.c.kind).where(jobs.c.kind.in_(kinds)).limit(1)).first() is not None
 
 
-def _on(tx: Tx, job: DueJob, statement: Executable, **parameters: int) -> CursorResult[Any]:
+def _on(tx: Tx, job: DueJob, statement: Executable, **parameters: object) -> CursorResult[Any]:
     return tx.run(statement, the_kind=job.kind, the_key=job.key, the_token=job.token, **parameters)
 
 
