@@ -25,15 +25,11 @@ def serve(
 ) -> None:
     loaded = settings.load(places.config_file(config), **({"sandbox": sandbox} if sandbox else {}))
     if loaded.default_model and is_local(loaded.default_model, loaded):
-<<<<<<< Updated upstream
-        from corral.cli.local_model import install_extra  # It brings the terminal's HTTP client along.
-
-        install_extra()
-=======
-        local_model.install_extra()
+        _install("local")
     if loaded.sandbox == "docker" or loaded.containers.model_fields_set:
-        local_model.install_extra("docker")
->>>>>>> Stashed changes
+        _install("docker")
+    if role:
+        _install("cluster")
 
     def announce(url: str) -> None:
         print(json.dumps({"url": url}) if as_json else url, flush=True)
@@ -41,3 +37,9 @@ def serve(
     server.serve(
         loaded, data=places.data_folder(data), host=host, port=port, role=role, advertise=advertise, on_ready=announce
     )
+
+
+def _install(extra: str) -> None:
+    from corral.cli.local_model import install_extra  # It brings the terminal's HTTP client along.
+
+    install_extra(extra)
