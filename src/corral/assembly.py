@@ -26,6 +26,7 @@ from corral.features.mcp.toolset import mcp_feature
 from corral.features.packages.provision import packages_feature
 from corral.features.replay import replay_feature
 from corral.features.web import Web
+from corral.features.workers.feature import workers_feature
 from corral.features.workspace import workspace_feature
 from corral.hands import GrantSource, Networking
 from corral.operations.cleanup import cleanup_jobs
@@ -57,6 +58,7 @@ def features(core: Core, settings: Settings, data: Path, grants: Sequence[GrantS
     ]
     return [
         *(replace(feature, at_hands=True) for feature in at_hands),
+        workers_feature(core, settings.workers),
         context_tools.feature(core.pictures, store, core.search),
         replay_feature(),
         timeline.feature(core),

@@ -161,7 +161,9 @@ def _member(seat: Seat, core: Core, features: Sequence[Feature]) -> "Member":
     try:
         from corral.cluster.member import Member
     except ModuleNotFoundError:
-        raise Misconfigured("--role needs Corral's cluster extra. Install it, as with `uv tool install '.[cluster]'`.") from None
+        raise Misconfigured(
+            "--role needs Corral's cluster extra. Install it, as with `uv tool install '.[cluster]'`."
+        ) from None
     return Member(seat, core, features)
 
 

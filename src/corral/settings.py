@@ -15,6 +15,7 @@ from corral.domain.wire import explain
 from corral.features.mcp.settings import McpSettings
 from corral.features.packages.settings import PackageSettings
 from corral.features.web.settings import WebSettings
+from corral.features.workers.settings import WorkerSettings
 from corral.models.settings import ModelSettings
 from corral.net.settings import EgressSettings
 from corral.sandbox.settings import SandboxSettings
@@ -30,6 +31,7 @@ class Settings(
     PackageSettings,
     ConsoleSettings,
     ClusterSettings,
+    WorkerSettings,
 ):
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None
     """Without it, the log is a SQLite file in the data folder. CORRAL_DATABASE overrides it."""

@@ -24,9 +24,8 @@ from corral.domain.resources import (
     vaults,
 )
 
-NOT_BUILT_ROUTES = ("/v1/environments/{}/work",)
-NOT_BUILT_EVENTS = ("workflow_run.", "user.tool_result", "event_")
-NOT_BUILT_TAGS = {"redacted", "self_hosted"}
+NOT_BUILT_EVENTS = ("workflow_run.", "event_")
+NOT_BUILT_TAGS = {"redacted"}
 TRANSPORT = {"betas", "workspace_id"}
 
 
@@ -115,7 +114,13 @@ def gaps(theirs, ours, path):
 )
 def test_a_model_has_every_field_and_value_of_the_sdks(theirs, ours, known):
     assert set(gaps(theirs, ours, "")) == known
-    assert fields(ours).keys() - fields(theirs).keys() <= {"corral", "context", "directory_id", "work_order_id"}
+    assert fields(ours).keys() - fields(theirs).keys() <= {
+        "corral",
+        "context",
+        "directory_id",
+        "work_order_id",
+        "hands",
+    }
 
 
 def test_events_have_the_sdks_names_and_fields():
@@ -149,4 +154,4 @@ def test_the_sdks_routes_are_served_and_described(corral):
         (m, shape(path)) for path, methods in corral.http.get("/openapi.json").json()["paths"].items() for m in methods
     }
     assert len(theirs) > 30
-    assert theirs - ours == {route for route in theirs if route[1].startswith(NOT_BUILT_ROUTES)}
+    assert theirs <= ours

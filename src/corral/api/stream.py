@@ -3,14 +3,15 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from functools import partial
 
 from fastapi.responses import StreamingResponse
 
-from corral.api import rendering
+from corral.api import confinement, rendering
 from corral.api.caller import Caller
 from corral.domain import clock
-from corral.domain.errors import Invalid, Unavailable
+from corral.domain.errors import Invalid, NotFound, Unavailable
 from corral.domain.events import Event
 from corral.domain.events.previews import EventStart, Preview
 from corral.domain.events.session import SessionTerminated
@@ -32,6 +33,7 @@ _HEADERS = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"
 
 async def stream(who: Caller, view: View, last_event_id: str | None, previews: Collection[str]) -> StreamingResponse:
     seq, session = await who.read(partial(_starting_point, view, last_event_id))
+    previews = () if isinstance(who.credential, confinement.Confined) else previews
     reader = _Reader(who, view, seq, view.child_thread_id or session.primary_thread_id, previews)
     if session.archived_at:
         reader.hear(SessionTerminated(processed_at=clock.to_datetime(session.archived_at)))
@@ -64,13 +66,14 @@ class _Reader:
 
     async def frames(self) -> AsyncIterator[bytes]:
         hub = self._who.core.store.hub
-        with hub.listen(log.topic(self._view.session_id), self.hear), hub.listen(CLOSING, self.hear):
+        with (
+            hub.listen(log.topic(self._view.session_id), self.hear),
+            hub.listen(CLOSING, self.hear),
+            suppress(Unavailable, NotFound),  # The client resumes with Last-Event-ID.
+        ):
             while True:
                 if self._behind:
-                    try:
-                        yield await self._catch_up()
-                    except Unavailable:
-                        return  # The client resumes with Last-Event-ID.
+                    yield await self._catch_up()
                 elif not self._queue:
                     if not await self._wait():
                         yield b": still here\n\n"
@@ -114,10 +117,11 @@ class _Reader:
 
     async def _render(self, entries: list[Entry]) -> bytes:
         frames = []
+        new = [entry for entry in entries if entry.seq > self._seq and self._view.shows(entry)]
+        for entry in await confinement.sifted(self._who, self._view.session_id, new):
+            data = await self._who.with_media(rendering.in_view(entry, self._view))
+            frames.append(b"id: %b\n%b" % (entry.id.encode(), _frame(entry.type, data)))
         for entry in entries:
-            if entry.seq > self._seq and self._view.shows(entry):
-                data = await self._who.with_media(rendering.in_view(entry, self._view))
-                frames.append(b"id: %b\n%b" % (entry.id.encode(), _frame(entry.type, data)))
             if entry.id == self._previewing:
                 self._previewing = None
             self._seq = max(self._seq, entry.seq)

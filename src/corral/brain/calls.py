@@ -37,7 +37,7 @@ class Calls:
 
     async def _finish(self, call: OpenCall, how: Callable[[Tool, Call], Awaitable[Outcome]]) -> Report:
         memo = self._picture.state.memos.get(call.conduct.lane or "", {})
-        request = Call(call.id, call.use.input, self._scope, call.bound.binding if call.bound else None, memo)
+        request = Call(call.id, call.use.arguments, self._scope, call.bound.binding if call.bound else None, memo)
         try:
             outcome = await how(await self._tool(call), request)
             content = await stow(self._blobs, self._scope.workspace_id, outcome.content)
@@ -52,7 +52,7 @@ class Calls:
         return call
 
     async def _tool(self, call: OpenCall) -> Tool:
-        name = call.use.private.tool
+        name = call.use.private.runner
         if name not in self._toolbox.tools and (setup := self._picture.transcript.setup):
             await self._toolbox.refresh(setup.profile, self._picture)
         if name not in self._toolbox.tools:

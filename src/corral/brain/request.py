@@ -118,7 +118,7 @@ class Requests:
         for use in (event for event in events if isinstance(event, Use)):
             state = fold(state, use)
         for call in filter(needs_binding, runnable(state)):
-            if (binding := self._toolbox.tools[call.use.private.tool].bound(self._scope)) is not None:
+            if (binding := self._toolbox.tools[call.use.private.runner].bound(self._scope)) is not None:
                 yield CallBound(tool_use_id=call.id, binding=binding, epoch=self._scope.epoch)
 
     def _end(self, request_id: str, tokens: Tokens, ending: Ending, *, is_error: bool) -> RequestEnd:

@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 from typing import Any
 
+from corral.brain import choosing
 from corral.brain.deferral import deferred
 from corral.brain.pictures import Picture
 from corral.context.budget import working_budget
+from corral.domain import hands
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.events import Event
 from corral.domain.events.calls import CustomToolUse, Use
 from corral.domain.events.model import Setup
 from corral.domain.messages import ToolSpec
 from corral.domain.profile import Profile
+from corral.domain.resources.environments import Environment
 from corral.domain.resources.tools import CustomTool
 from corral.domain.scope import Scope
 from corral.ports import Call, Outcome, Tool, Toolset
 
 
 class ClientTool(Tool):
-    conduct = Conduct(recovery=Recovery.CLIENT)
-
-    def __init__(self, declared: CustomTool) -> None:
+    def __init__(self, declared: CustomTool, environment: Environment) -> None:
+        # A worker may bring custom tools of its own.
+        self.conduct = Conduct(recovery=Recovery.CLIENT, worker=environment.id if environment.is_self_hosted else None)
         self.spec = ToolSpec(declared.name, declared.description, declared.input_schema)
         self.permission = declared.permission_policy
 
@@ -35,7 +38,9 @@ class ClientTool(Tool):
 class Toolbox:
     def __init__(self, toolsets: Sequence[Toolset], scope: Scope) -> None:
         self._toolsets, self._scope = toolsets, scope
-        self._custom = [ClientTool(tool) for tool in scope.agent.tools if isinstance(tool, CustomTool)]
+        self._custom = [
+            ClientTool(tool, scope.environment) for tool in scope.agent.tools if isinstance(tool, CustomTool)
+        ]
         self._notices: list[Event] = []
         self.tools: dict[str, Tool] = {}
 
@@ -43,17 +48,20 @@ class Toolbox:
         offers = [await toolset.offer(self._scope, profile) for toolset in self._toolsets]
         tools: dict[str, Tool] = {}
         for tool in (*self._custom, *(tool for offer in offers for tool in offer.tools)):
-            tools.setdefault(tool.spec.name, tool)
+            if not isinstance(tools.get(hands.plain(tool.spec.name)), ClientTool):
+                tools.setdefault(tool.spec.name, tool)
         agent = self._scope.agent
-        shown = list(tools.values())
+        shown = [tool for name, tool in tools.items() if not hands.is_of_further_hand(name)]
         if "find_tools" in agent.context_tools and "find_tools" not in tools:
             shown = deferred(shown, picture)
         self.tools = tools | {tool.spec.name: tool for tool in shown}
         self._notices += (event for offer in offers for event in offer.events)
         return Setup.model_construct(
             profile=profile,
-            system="\n\n".join(filter(None, [agent.system, *(offer.prompt for offer in offers)])),
-            tools=tuple(tool.spec for tool in shown),
+            system="\n\n".join(
+                filter(None, [agent.system, *(offer.prompt for offer in offers), choosing.prompt(self._scope)])
+            ),
+            tools=tuple(choosing.with_choice(tool.spec, tools, self._scope) for tool in shown),
             policy=(agent.context and agent.context.policy) or profile.context_policy,
             budget=working_budget(profile, agent.context),
         )

@@ -84,4 +84,5 @@ def scope_of(tx: Tx, session: SessionRow, thread: ThreadRow) -> Scope:
         thread.parent_id,
         thread.assignment,
         work_order_id=setup.work_order_id,
+        hands={name: records.get(tx, Environment, each) for name, each in setup.hands.items()},
     )

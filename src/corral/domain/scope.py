@@ -1,5 +1,6 @@
 """Whose work a tool, a mount or a gate is doing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from corral.domain.resources.agents import AgentDefinition, SessionAgent
@@ -19,6 +20,8 @@ class Scope:
     session_agent: SessionAgent
     environment: Environment
     work_order_id: str | None = field(default=None, kw_only=True)
+    hands: Mapping[str, Environment] = field(default_factory=dict, kw_only=True)
+    """The further environments that the sandbox tools reach, by name."""
     vault_ids: tuple[str, ...] = ()
     parent_id: str | None = None
     assignment: Assignment | None = None

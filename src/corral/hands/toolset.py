@@ -1,7 +1,7 @@
 """What the server sees of its hands."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -9,11 +9,13 @@ from weakref import WeakValueDictionary
 import structlog
 
 from corral.blobs import Blobs
+from corral.domain.hands import OWN
 from corral.domain.profile import Profile
+from corral.domain.resources.tools import AgentToolset
 from corral.domain.scope import Scope
 from corral.egress import Grant
 from corral.egress.proxy import Proxy
-from corral.hands import catalogue
+from corral.hands import catalogue, further
 from corral.hands.checkpoints import Checkpoints
 from corral.hands.errands import Errands
 from corral.hands.grants import GrantSource, granted
@@ -57,7 +59,7 @@ class Hands:
         self.checkpoints = Checkpoints(self._node, lambda *ids: self._hand(*ids).keeper)
         self.workbench = Workbench(self._node, self.errands, self._hand)
         # A hand stays for as long as it has a sandbox or a caller.
-        self._hands: WeakValueDictionary[tuple[str, str], Hand] = WeakValueDictionary()
+        self._hands: WeakValueDictionary[tuple[str, str, str], Hand] = WeakValueDictionary()
         self._specs = {
             (kind.name, brief): kind.spec(settings.limits, brief=brief)
             for kind in catalogue.KINDS
@@ -74,14 +76,17 @@ class Hands:
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
         if not (toolset := scope.agent.toolset):
             return Offer()
-        node, hand, brief = self._node, self._hand(scope.workspace_id, scope.session_id), profile.short_prompt
-        hand.keeper.begin_saving()
+        ids, brief = (scope.workspace_id, scope.session_id), profile.short_prompt
         tools: list[Tool] = []
-        for kind in catalogue.KINDS:
-            if (config := toolset.config(kind.name)).enabled:
-                tool, spec = Writer if kind.conduct.writes else Reader, self._specs[kind.name, brief]
-                tools.append(tool(spec, kind.conduct, kind.input, hand, node.limits, config.permission_policy))
-        return Offer(tools, catalogue.prompt(node.backend, hand.folder, brief=brief)) if tools else Offer()
+        for name, environment in scope.hands.items():
+            if not environment.is_self_hosted:
+                hand = self._hand(*ids, name)
+                tools += (further.OnHand(tool, name, hand.folder) for tool in self._tools(hand, toolset, brief))
+        if scope.environment.is_self_hosted:
+            return Offer(tools)
+        (hand := self._hand(*ids)).keeper.begin_saving()
+        tools += self._tools(hand, toolset, brief)
+        return Offer(tools, catalogue.prompt(self._node.backend, hand.folder, brief=brief)) if tools else Offer()
 
     @property
     def isolated(self) -> bool:
@@ -108,22 +113,27 @@ class Hands:
             yield not hand.keeper.is_written
 
     async def stop(self, workspace_id: str, session_id: str) -> None:
-        """Stops the session's sandbox, with any call in it. The files stay."""
-        await self._hand(workspace_id, session_id).stop()
+        """Stops the session's sandboxes, with any call in them. The files stay."""
+        for hand in (self._hand(workspace_id, session_id), *self._further(workspace_id, session_id)):
+            await hand.stop()
 
     def sessions_on_disk(self) -> set[tuple[str, str]]:
         """The workspace and id of each."""
-        return {(path.parent.name, path.name) for path in self._node.folder().root.glob("wrkspc_*/sesn_*")}
+        root = self._node.folder().root
+        found = (*root.glob("wrkspc_*/sesn_*"), *root.glob(f"wrkspc_*/{further.FOLDER}/sesn_*"))
+        return {(path.relative_to(root).parts[0], path.name) for path in found}
 
     async def forget(self, workspace_id: str, session_id: str) -> None:
         """For a session that has been on another node: its sandbox here is stale, and its files may be."""
         hand = self._hand(workspace_id, session_id)
         await hand.stop()
         hand.keeper.doubt()
+        await self._destroy_further(workspace_id, session_id)
 
     async def destroy(self, workspace_id: str, session_id: str) -> None:
         """Stops the sandbox of a deleted session and removes its files. It can be repeated."""
         await self._hand(workspace_id, session_id).destroy()
+        await self._destroy_further(workspace_id, session_id)
 
     async def close(self) -> None:
         """Stops the idle sandboxes. Those with a running or uncollected call wait for the next server."""
@@ -137,11 +147,29 @@ class Hands:
         await asyncio.gather(*(_logged("sandbox not stopped", hand.close()) for hand in list(self._hands.values())))
         await asyncio.gather(*self._node.tasks, return_exceptions=True)  # The proxy's last decisions.
 
-    def _hand(self, workspace_id: str, session_id: str) -> Hand:
-        hand = self._hands.get((workspace_id, session_id))
+    def _tools(self, hand: Hand, toolset: AgentToolset, brief: bool) -> Iterator[Tool]:
+        for kind in catalogue.KINDS:
+            if (config := toolset.config(kind.name)).enabled:
+                tool, spec = Writer if kind.conduct.writes else Reader, self._specs[kind.name, brief]
+                yield tool(spec, kind.conduct, kind.input, hand, self._node.limits, config.permission_policy)
+
+    def _hand(self, workspace_id: str, session_id: str, name: str = OWN) -> Hand:
+        hand = self._hands.get((workspace_id, session_id, name))
         if not hand:
-            hand = self._hands[workspace_id, session_id] = Hand(self._node, workspace_id, session_id)
+            whose = self._node, workspace_id, session_id
+            hand = Hand(*whose) if name == OWN else further.further_hand(*whose, name)
+            self._hands[workspace_id, session_id, name] = hand
         return hand
+
+    def _further(self, workspace_id: str, session_id: str) -> list[Hand]:
+        """Those that have files here. A deleted session cannot be asked for their names."""
+        folders = self._node.folder(workspace_id, further.FOLDER, session_id).root.glob("*")
+        return [self._hand(workspace_id, session_id, folder.name) for folder in folders]
+
+    async def _destroy_further(self, workspace_id: str, session_id: str) -> None:
+        for hand in self._further(workspace_id, session_id):
+            await hand.destroy()
+        await asyncio.to_thread(self._node.folder(workspace_id, further.FOLDER, session_id).remove)
 
     async def _probe(self) -> None:
         for check in await probe(self._node.backend, self._node.limits, self._node.folder("probe")):
@@ -152,7 +180,7 @@ class Hands:
     async def _reconcile(self) -> None:
         """Takes over the sandboxes that the last server left, and clears the rows of those that are gone."""
         rows = await self._node.store.read(ANY_WORKSPACE, lambda tx: placements.on_node(tx, self._node.name))
-        await asyncio.gather(*(self._hand(row.workspace_id, row.session_id).find() for row in rows))
+        await asyncio.gather(*(self._hand(row.workspace_id, row.session_id, row.hand).find() for row in rows))
 
 
 async def _logged(failure: str, work: Awaitable[None]) -> None:

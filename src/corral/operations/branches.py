@@ -19,10 +19,10 @@ from corral.domain.resources.session_params import ForkParams, HandoffParams, Re
 from corral.domain.resources.sessions import Stopped
 from corral.hands.checkpoints import Checkpoints
 from corral.models import Models
-from corral.operations import directives, resources, send
+from corral.operations import directives, resources, self_hosted, send
 from corral.operations.irreversible import Irreversible, since
 from corral.operations.points import Point, Points
-from corral.operations.sessions import chosen_agent, require_unarchived
+from corral.operations.sessions import check_hands, chosen_agent, require_unarchived
 from corral.operations.threads import append, end
 from corral.store import Store, Tx, inbox, log, outcomes, records, sessions, threads
 from corral.store.copying import copy_log, created_before
@@ -60,12 +60,13 @@ class Branches:
             raise Conflict(f"Session {session_id} has input that it has not taken yet. Try again.")
         thread = threads.get(tx, session_id, session.primary_thread_id)
         ended = _end_children(tx, session_id, point.seq, session_id)
-        rewound = Rewound(before_event_id=point.event_id, files=params.files, ended_threads=ended)
+        files = params.files and not self_hosted.applies(tx, session.setup)
+        rewound = Rewound(before_event_id=point.event_id, files=files, ended_threads=ended)
         (event,), seq = append(tx, session_id, thread.id, [rewound])
         outcomes.abandon(tx, session_id)
         threads.change(tx, session_id, thread.id, rewinds=json.text([*thread.rewinds, (seq, point.seq)]))
         # Files that are kept are "restored" to the present, which ends a shell that the model no longer remembers.
-        inexact = self.checkpoints.rewind(tx, session_id, point.seq if params.files else seq)
+        inexact = self.checkpoints.rewind(tx, session_id, point.seq if files else seq)
         return Rewind(**dict(event), not_undone=since(tx, session_id, point.seq, inexact))
 
     async def prepare_fork(self, workspace_id: str, session_id: str, params: ForkParams) -> Point:
@@ -80,6 +81,7 @@ class Branches:
         fork = self._offspring(tx, source, params, copied_before=point.seq)
         records.put(tx, Descent.of(fork.id, "fork", source.id, point.event_id))
         self.checkpoints.inherit(tx, source.id, fork.id, point.seq)
+        self_hosted.check_session(tx, fork)
         ended = _end_children(tx, fork.id, point.seq, source.id)
         events: list[Event] = [Forked(from_session_id=source.id, before_event_id=point.event_id, ended_threads=ended)]
         last = log.nearest(tx, fork.id, range(point.seq), _STATUSES, last=True)
@@ -115,6 +117,7 @@ class Branches:
         heir = self._offspring(tx, sessions.lock(tx, session_id), params)
         records.put(tx, Descent.of(heir.id, "handoff", session_id, point.event_id))
         self.checkpoints.inherit(tx, session_id, heir.id, point.seq)
+        self_hosted.check_session(tx, heir)
         append(tx, heir.id, heir.primary_thread_id, events)
         return sessions.get(tx, heir.id)
 
@@ -133,6 +136,7 @@ class Branches:
         changes |= {"environment_id": environment.id, "deployment_id": None}
         changes["work_order_id"] = None
         session = sessions.create(tx, source.setup.model_copy(update=changes))
+        check_hands(tx, session.setup)
         if copied_before:
             copy_log(tx, source, session, copied_before)
         resources.copy(tx, self.sealer, source.id, session.id)
@@ -144,6 +148,8 @@ _STATUSES = ("session.status_idle", "session.status_running")
 
 def _lock_idle(tx: Tx, session_id: str, params: RewindParams) -> SessionRow:
     session = send.lock_unarchived(tx, session_id)
+    if params.files and "files" in params.model_fields_set and self_hosted.applies(tx, session.setup):
+        raise self_hosted.refusal("Rewinding files", "Rewind the conversation alone.")
     if session.status != "idle":
         raise Invalid(
             f"Session {session_id} cannot be rewound while it is running. Send user.interrupt first, "

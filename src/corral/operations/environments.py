@@ -13,7 +13,6 @@ from corral.domain.resources.environments import (
     EnvironmentDeleted,
     EnvironmentUpdate,
     Limited,
-    SelfHostedConfig,
 )
 from corral.store import Tx, records, sessions
 
@@ -27,8 +26,6 @@ _PACKAGE_FORMS = {
 
 
 def create(tx: Tx, params: EnvironmentCreate) -> Environment:
-    if isinstance(params.config, SelfHostedConfig):
-        raise Unsupported("self_hosted environments")
     now = clock.to_datetime(clock.now())
     environment = Environment(
         id=new_id("env"),

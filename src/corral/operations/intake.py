@@ -8,7 +8,7 @@ from corral.domain import events
 from corral.domain.blocks import BlobSource, Block, DocumentBlock, FileSource, ImageBlock, TextBlock, UrlSource
 from corral.domain.errors import Invalid
 from corral.domain.events import Event
-from corral.domain.events.inputs import DefineOutcomeParams, InputParams, SystemMessageParams, WorkerResultParams
+from corral.domain.events.inputs import DefineOutcomeParams, InputParams, SystemMessageParams
 from corral.domain.events.session import MediaProblem, RetryStatus, SessionError
 from corral.domain.ids import new_event_id
 from corral.domain.resources.outcomes import FileRubric
@@ -16,7 +16,7 @@ from corral.operations.sources import DOWNLOAD_SECONDS, NotDownloaded, Sources
 
 MOST_NAMED_SOURCES = 100
 
-_BEFORE_A_SYSTEM_MESSAGE = ("user.message", "user.custom_tool_result")
+_BEFORE_A_SYSTEM_MESSAGE = ("user.message", "user.custom_tool_result", "user.tool_result")
 
 
 async def take_in(sources: Sources, workspace_id: str, batch: Sequence[InputParams]) -> list[Event]:
@@ -59,8 +59,6 @@ def _sources(params: InputParams) -> list[object]:
 def _check(params: InputParams, index: int, batch: Sequence[InputParams]) -> None:
     if isinstance(params, DefineOutcomeParams) and any(earlier.type == params.type for earlier in batch[:index]):
         raise Invalid(f"events.{index}: a session works on one outcome at a time")
-    if isinstance(params, WorkerResultParams):
-        raise Invalid(f"events.{index}: user.tool_result is only for self-hosted environments")
     if isinstance(params, SystemMessageParams) and (
         not 0 < index == len(batch) - 1 or batch[index - 1].type not in _BEFORE_A_SYSTEM_MESSAGE
     ):

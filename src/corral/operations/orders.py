@@ -12,7 +12,7 @@ from corral.domain.events.inputs import UserMessage
 from corral.domain.ids import new_id
 from corral.domain.resources.orders import Checked, Ended, Ending, Halted, Order, Prepared, Spend, Status, StoredOrder
 from corral.domain.resources.sessions import Budget, Money, RequiresAction
-from corral.operations import send
+from corral.operations import self_hosted, send
 from corral.operations.order_tools import equipped
 from corral.store import Tx, lineage, log, records, sessions, threads
 from corral.store.log import Entry
@@ -34,6 +34,7 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
     session = send.lock_unarchived(tx, session_id)
     if session.status != "idle" or isinstance(session.standing.stop_reason, RequiresAction):
         raise Invalid(f"Session {session_id} is at work, so it cannot take an order. Send user.interrupt first.")
+    self_hosted.check_order(tx, session.setup, order)
     inputs: list[Event] = []
     if session.setup.work_order_id:
         earlier = records.get(tx, StoredOrder, session.setup.work_order_id)

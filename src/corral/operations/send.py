@@ -6,7 +6,7 @@ from itertools import groupby
 from corral.domain import clock
 from corral.domain.errors import Invalid
 from corral.domain.events import Event
-from corral.domain.events.calls import CustomToolUse, Result, Use
+from corral.domain.events.calls import CustomToolUse, Result, Use, WorkerResult
 from corral.domain.events.inputs import Confirmation, Interrupt, SystemMessage, UserMessage
 from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.events.session import SessionError
@@ -42,6 +42,7 @@ def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
     if any(isinstance(event, UserMessage | OutcomeDefined) for event in new):
         spending.require_funds(tx, tx.key_id, session.started_by)
         _refuse_work_while_paused(tx, session, [*waiting, *new])
+        tx.signal(sessions.TOPIC, sessions.Change("addressed", session))
     for outcome in (event for event in new if isinstance(event, OutcomeDefined)):
         _accept_outcome(tx, session, outcome, [*waiting, *new])
     for thread_id, events in groupby(new, lambda event: getattr(event, "session_thread_id", None)):
@@ -86,7 +87,10 @@ def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Eve
         if result and not confirmation:
             raise Invalid(f"{answer.type}: the call {call_id} was interrupted, and no longer waits.")
         return confirmation
-    if not isinstance(call, CustomToolUse):
+    if isinstance(answer, WorkerResult):
+        if isinstance(call, CustomToolUse) or not call.private.conduct.worker:
+            raise Invalid(f"{answer.type} is only for self-hosted environments' built-in tools, and {call_id} is not.")
+    elif not isinstance(call, CustomToolUse):
         raise Invalid(f"{answer.type}: {call_id} is a call to {call.name}, which is not a custom tool.")
     if result is None and call.evaluated_permission == "ask" and confirmation is None:
         raise Invalid(f"{answer.type}: the call {call_id} needs a user.tool_confirmation first.")

@@ -14,7 +14,18 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentChoice, AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
 from corral.models import Models
-from corral.operations import agents, budgets, cleanup, directories, resources, rosters, send, skills, vaults
+from corral.operations import (
+    agents,
+    budgets,
+    cleanup,
+    directories,
+    resources,
+    rosters,
+    self_hosted,
+    send,
+    skills,
+    vaults,
+)
 from corral.store import Tx, append, inbox, log, records, sessions, threads
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
@@ -35,11 +46,14 @@ def create(
         vault_ids=params.vault_ids,
         budget=params.budget,
         async_tools=params.async_tools,
+        hands=params.hands,
     )
+    check_hands(tx, setup)
     session = sessions.create(tx, setup)
     resources.attach(tx, sealer, session.id, params.resources)
     if params.directory_id is not None:
         directories.start(tx, session.id, params.directory_id)
+    self_hosted.check_session(tx, session)
     if not initial_events:
         return session
     send.send(tx, session.id, initial_events)
@@ -100,17 +114,26 @@ def archive(tx: Tx, session_id: str) -> SessionRow:
     sessions.change(tx, session_id, status="terminated", archived_at=now, updated_at=now)
     resources.erase_tokens(tx, session_id)
     cleanup.after_archiving(tx, session_id)
+    tx.signal(sessions.TOPIC, sessions.Change("archived", session))
     tx.signal(log.topic(session_id), SessionTerminated(processed_at=clock.to_datetime(now)))
     return sessions.get(tx, session_id)
 
 
 def delete(tx: Tx, session_id: str) -> SessionDeleted:
-    _require_stopped(sessions.lock(tx, session_id), "deleted")
+    _require_stopped(session := sessions.lock(tx, session_id), "deleted")
     sessions.remove(tx, session_id)
     resources.erase(tx, session_id)
     cleanup.after_deleting(tx, session_id)
+    tx.signal(sessions.TOPIC, sessions.Change("deleted", session))
     tx.signal(log.topic(session_id), SessionGone(processed_at=clock.to_datetime(clock.now())))
     return SessionDeleted(id=session_id)
+
+
+def check_hands(tx: Tx, setup: SessionSetup) -> None:
+    for name, environment_id in setup.hands.items():
+        require_unarchived(environment := records.share(tx, Environment, environment_id))
+        if environment.is_self_hosted and setup.environments.count(environment_id) > 1:
+            raise Invalid(f"hands.{name}: the session has {environment_id} already, and one worker serves it there.")
 
 
 def require_unarchived(record: Record) -> None:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from corral.domain.events import Event
-from corral.domain.events.calls import CustomToolResult, Use
+from corral.domain.events.calls import CustomToolResult, Use, WorkerResult
 from corral.domain.events.inputs import Confirmation, Interrupt
 from corral.domain.events.session import ThreadStatus
 from corral.domain.events.threads import MessageReceived, MessageSent, Posted, ThreadCreated
@@ -30,7 +30,8 @@ class Family:
         assignment = self._thread.assignment
         if assignment is None:
             return event, not (isinstance(event, ThreadCreated) and event.assignment and not event.assignment.shown)
-        if isinstance(event, Confirmation | CustomToolResult) or (isinstance(event, Use) and event.needs_client):
+        is_answer = isinstance(event, Confirmation | CustomToolResult | WorkerResult)
+        if is_answer or (isinstance(event, Use) and event.needs_client):
             return event.model_copy(update={"session_thread_id": self._thread.id}), True
         if isinstance(event, Interrupt):
             return event, event.session_thread_id is not None

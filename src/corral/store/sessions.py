@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Row, delete, select, update
 
@@ -17,6 +17,8 @@ from corral.store.paging import Listing, Slice, by_age, searchable
 from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
 from corral.store.tx import Tx, owned
+
+TOPIC = "sessions"
 
 _ONE = owned(sessions, "id")
 _GET = select(sessions).where(_ONE)
@@ -38,6 +40,14 @@ class SessionRow:
     archived_at: int | None
     started_by: str | None = None
     """The key that pays for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What the store's observers get. A session is addressed when it is given work."""
+
+    verb: Literal["created", "addressed", "archived", "deleted"]
+    session: SessionRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +79,7 @@ def create(tx: Tx, setup: SessionSetup) -> SessionRow:
     }
     tx.insert(sessions, [row | _setup_columns(setup)])
     threads.create(tx, session.id, session.primary_thread_id)
+    tx.signal(TOPIC, Change("created", session))
     return session
 
 
@@ -98,8 +109,9 @@ def remove(tx: Tx, session_id: str) -> None:
 
 
 def any_active_in(tx: Tx, environment_id: str) -> str | None:
-    query = select(sessions.c.id).where(owned(sessions, "environment_id"), sessions.c.archived_at.is_(None))
-    return tx.run(query.limit(1), the_environment_id=environment_id).scalar()
+    as_hand = sessions.c.setup.like(f'%"hands":{{%"{environment_id}"%')
+    query = select(sessions.c.id).where(owned(sessions), sessions.c.archived_at.is_(None))
+    return tx.run(query.where((sessions.c.environment_id == environment_id) | as_hand).limit(1)).scalar()
 
 
 def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:

@@ -1,10 +1,11 @@
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from corral.api import rendering
+from corral.api import confinement, rendering
 from corral.api.caller import Caller, Who, json_response
 from corral.api.queries import CommonQuery, PeriodQuery
 from corral.api.routing import router
@@ -18,8 +19,8 @@ from corral.domain.resources.session_params import SendEvents
 from corral.domain.wire import Wire
 from corral.operations.intake import take_in
 from corral.operations.send import send
-from corral.store import log, sessions
-from corral.store.paging import Order
+from corral.store import Tx, log, sessions
+from corral.store.paging import Order, Slice
 
 routes = router("/v1/sessions/{session_id}/events", "Events")
 
@@ -40,6 +41,7 @@ class Echo(Wire):
 
 @routes.post("", response_model=Echo)
 async def send_events(who: Who, session_id: str, params: SendEvents) -> Response:
+    await confinement.vet(who, session_id, params.events)
     batch = await take_in(who.core.sources, who.workspace_id, params.events)
     echo = await who.write(lambda tx: b"\n".join(e.model_dump_json().encode() for e in send(tx, session_id, batch)))
     return json_response(b'{"data":[%b]}' % b",".join([await who.with_media(line) for line in echo.split(b"\n")]))
@@ -69,7 +71,14 @@ async def get_event(who: Who, session_id: str, event_id: str, _: Annotated[Commo
 
 
 async def history(who: Caller, view: log.View, query: EventQuery) -> Response:
+    def page(tx: Tx) -> Slice[log.Entry]:
+        return log.page(tx, view, sessions.get(tx, view.session_id).primary_thread_id, listing)
+
     listing = query.listing(query.order)
-    found = await who.read(lambda tx: log.page(tx, view, sessions.get(tx, view.session_id).primary_thread_id, listing))
-    events = [await who.with_media(rendering.in_view(entry, view)) for entry in found.items]
+    found = await who.read(page)
+    # The SDKs take an empty page for the last.
+    while not (entries := await confinement.sifted(who, view.session_id, found.items)) and found.next_page:
+        listing = replace(listing, page=found.next_page)
+        found = await who.read(page)
+    events = [await who.with_media(rendering.in_view(entry, view)) for entry in entries]
     return json_response(b'{"data":[%b],"next_page":%b}' % (b",".join(events), json.dumps(found.next_page)))

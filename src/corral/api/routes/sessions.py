@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import Field
 
-from corral.api import rendering
+from corral.api import confinement, rendering
 from corral.api.caller import Caller, Who
 from corral.api.queries import ResourceQuery
 from corral.api.routing import router
@@ -39,7 +39,9 @@ class SessionQuery(ResourceQuery):
 def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
     def render(tx: Tx) -> Session:
         row = operation(tx)
-        return rendering.session(tx, row, resources.of(tx, row.id), extensions=who.extensions)
+        return confinement.narrowed(
+            who, rendering.session(tx, row, resources.of(tx, row.id), extensions=who.extensions)
+        )
 
     return render
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from corral.domain.blocks import Block
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.events.base import Event
+from corral.domain.hands import on_hand
 from corral.domain.json import JsonObject
 from corral.domain.wire import Wire
 
@@ -37,6 +38,13 @@ class CallPlan(Wire):
     provider_id: str | None = None
     """The model's own id for the call, kept where signed reasoning may cover it."""
     refusal: str | None = None
+    hand: str | None = Field(default=None, exclude_if=lambda hand: hand is None)
+    """Set if the tool runs on several."""
+
+    @property
+    def runner(self) -> str:
+        """The name by which its toolset knows the tool."""
+        return on_hand(self.tool, self.hand)
 
 
 class Result(Event):
@@ -59,6 +67,11 @@ class Use(Event):
         permission = self.evaluated_permission
         return permission == "ask" or (permission == "allow" and self.private.conduct.recovery is Recovery.CLIENT)
 
+    @property
+    def arguments(self) -> JsonObject:
+        """The input without the choice of hand."""
+        return {name: value for name, value in self.input.items() if name != "hand" or not self.private.hand}
+
     @abstractmethod
     def result(self, **fields: Any) -> Result: ...
 
@@ -72,11 +85,23 @@ class ToolResult(Result):
         return self.tool_use_id
 
 
+class WorkerResult(Result):
+    """A worker's answer. The server writes one itself for a call that is denied, interrupted or lost."""
+
+    type: Literal["user.tool_result"] = "user.tool_result"
+    tool_use_id: str
+    session_thread_id: str | None = None
+
+    @property
+    def refers_to(self) -> str:
+        return self.tool_use_id
+
+
 class ToolUse(Use):
     type: Literal["agent.tool_use"] = "agent.tool_use"
 
     def result(self, **fields: Any) -> Result:
-        return ToolResult(tool_use_id=self.id, **fields)
+        return (WorkerResult if self.private.conduct.worker else ToolResult)(tool_use_id=self.id, **fields)
 
 
 class McpToolResult(Result):

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from corral.domain.events.context import Words
 from corral.domain.events.inputs import DefineOutcomeParams, InputParams, UserMessageParams
+from corral.domain.hands import FurtherHands
 from corral.domain.resources.agents import AgentChanges, AgentOverrides
 from corral.domain.resources.common import Id, Metadata, MetadataPatch, Version
 from corral.domain.resources.multiagent import AgentReference, bare_id
@@ -29,6 +30,8 @@ AgentChoice = Annotated[AgentReference | AgentWithOverrides, Field(discriminator
 class SessionCreate(Wire):
     agent: AgentChoice
     environment_id: Id
+    hands: FurtherHands = Field(default_factory=dict)
+    """Further environments, which the sandbox tools reach with `"hand": NAME`."""
     title: Title | None = None
     metadata: Metadata = Field(default_factory=dict)
     initial_events: Annotated[list[_InitialEvent], Field(max_length=50)] = Field(default_factory=list)

@@ -111,6 +111,12 @@ class SessionSetup(Wire):
     async_tools: AsyncTools = AsyncTools()
     deployment_id: str | None = None
     work_order_id: str | None = Field(default=None, exclude_if=lambda order_id: order_id is None)
+    hands: dict[str, str] = Field(default_factory=dict, exclude_if=lambda hands: not hands)
+
+    @property
+    def environments(self) -> list[str]:
+        """The ids of its own and of its hands'."""
+        return [self.environment_id, *self.hands.values()]
 
 
 class Session(SessionSetup):

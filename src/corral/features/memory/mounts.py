@@ -143,7 +143,8 @@ class MemoryMounts:
                 if isinstance(mounted := each.content, MemoryStoreResource):
                     folder = self._copies(scope) / Path(mounted.mount_path).name
                     copy = WorkingCopy(self._store, scope.workspace_id, each.id, mounted.memory_store_id, folder)
-                    path = mounted.mount_path if self._hands.isolated else str(copy.tree.root)
+                    is_bound = self._hands.isolated or scope.environment.is_self_hosted
+                    path = mounted.mount_path if is_bound else str(copy.tree.root)
                     attached.append(_Attached(mounted, copy, path))
             self._attached.put(scope.session_id, attached, 1 + _COST_OF_A_STORE * len(attached))
         return attached
