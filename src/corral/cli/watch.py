@@ -95,7 +95,7 @@ class Watch:
             case {"type": "session.status_idle", "stop_reason": {"type": "requires_action", "event_ids": waiting}}:
                 if self._interrupter or self._unread_answers.intersection(waiting) or self._ask():
                     return None
-                return None if any(map(self._is_with_a_worker, waiting)) else "needs_input"
+                return None if all(map(self._is_with_a_worker, waiting)) else "needs_input"
             case {"type": "session.status_idle"}:
                 return status_after(event["stop_reason"])
             case {"type": "session.thread_status_idle", "stop_reason": {"type": "requires_action"}}:
