@@ -5,7 +5,7 @@ from pathlib import Path
 
 INSTALL = "Install bubblewrap 0.8 or later: `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
 LAST_RESORT = 'For no isolation at all, set `sandbox = "unsafe-host"` in corral.toml, or use `serve --sandbox`.'
-INSTALL_EXTRA = "Run `bin/setup docker` in a checkout, or else install `corral[docker]`."
+INSTALL_EXTRA = "Run `bin/setup docker` in a checkout, or else install `corral-agents[docker]`."
 START_ENGINE = (
     "Start Docker, or Podman's service (`systemctl --user start podman.socket`), as a user who may use its socket. "
     "For a socket in an unusual place, set containers.engine."
