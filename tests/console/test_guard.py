@@ -9,7 +9,7 @@ from corral import settings
 from corral.console import pages
 from corral.domain.errors import Misconfigured
 from tests.support.console import Visitor
-from tests.support.server import KEY
+from tests.support.server import KEY, wait_for
 from tests.support.terminal import Shell
 
 
@@ -58,6 +58,26 @@ def test_another_workspace_sees_nothing_of_a_session(corral, tmp_path):
             assert answer.status_code in (400, 404) and "Private matter" not in answer.text, path
     assert "No sessions yet" in outsider.read("/sessions")
     assert len(session.history()) == before
+
+
+def test_a_read_only_key_sees_pages_and_changes_nothing_until_it_is_revoked(corral, visitor):
+    session = corral.session(corral.agent(tools=[]), title="Shared")
+    [sent, *_] = session.send("Hello.")
+    before = len(session.settle())
+    made = visitor.submit("/keys", name="auditor", role="read_only", monthly_cap_usd="2.50", expires_at="2099-01-01")
+    reader = Visitor(corral, re.search(r"crl_[\w-]{30,}", visitor.read(made))[0])
+    assert not re.search(r"crl_[\w-]{30,}", shown := visitor.read(made)) and "of $2.50" in shown and "2099" in shown
+    timeline = reader.read(f"/sessions/{session.id}")
+    assert "Hello." in timeline and "Send" not in timeline and "Rewind" not in timeline and "Keys" not in timeline
+    assert "Shared" in reader.read("/usage", by="session") and reader.get("/keys").status_code == 403
+    form = {"csrf": reader.csrf, "message": "Hi", "text": "Hi", "event": sent.id, "call": "x", "result": "allow"}
+    for method, path in every_route(session.id):
+        if method == "POST" and path != "/console/sign-out":
+            assert reader.http.post(path, data=form).status_code in ((403,) if session.id in path else (403, 404)), path
+    assert len(session.history()) == before
+    visitor.submit(f"{made}/revoke")
+    wait_for(lambda: reader.get("/sessions").status_code == 303)
+    assert "Revoked" in visitor.read("/keys", all="true")
 
 
 def test_the_cookie_is_hidden_from_scripts_and_does_not_show_the_key(corral, visitor):

@@ -94,7 +94,11 @@ def test_a_memory_is_edited_deleted_and_restored(corral, visitor):
 def test_the_other_resources_are_made_and_changed_through_their_forms(corral, visitor):
     tools = {"tools.bash": "always_allow"}
     agent = visitor.submit("/agents", name="coder", **{"model.id": "scripted"}, **tools).rpartition("/")[2]
-    network = {"config.networking.type": "limited", "config.networking.allowed_hosts": " a.example \r\n\r\n"}
+    network = {
+        "config.type": "cloud",
+        "config.networking.type": "limited",
+        "config.networking.allowed_hosts": " a.example \r\n\r\n",
+    }
     environment = visitor.submit("/environments", name="box", **network)
     assert "a.example" in visitor.read(environment)
     visitor.submit(environment, name="box", **network | {"config.networking.type": "unrestricted"})

@@ -11,7 +11,10 @@ from corral.domain import json
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 
-Kind = Literal["line", "text", "lines", "json", "number", "dollars", "flag", "choice", "choices", "secret", "pairs"]
+Kind = Literal[
+    "line", "text", "lines", "json", "number", "dollars", "usd", "date", "flag", "choice", "choices", "secret", "pairs"
+]
+"""`dollars` is the API's money, in cents, and `usd` a plain number."""
 Values = Mapping[str, str]
 """A form as text, by the names of its controls. Several ticked boxes of one name are lines."""
 
@@ -67,6 +70,10 @@ class Field:
                 return int(text)
             case "dollars":
                 return money(self.label, text)
+            case "usd":
+                return int(money(self.label, text)["amount"]) / 100
+            case "date":
+                return f"{text.strip()}T00:00:00Z"
             case "text":
                 return text.replace("\n", "\r\n") if "\r\n" in (at_path(item, self.path) or "") else text
         return text.strip()
@@ -81,6 +88,10 @@ class Field:
                 return "\n".join(value)
             case "pairs":
                 return "\n".join(f"{key}={each}" for key, each in value.items())
+            case "usd":
+                return f"{value:.2f}"
+            case "date":
+                return str(value).partition("T")[0]
             case "line":
                 return re.sub(r"[\r\n]+", " ", value)
             case "dollars":
@@ -132,8 +143,8 @@ def to_create(fields: Sequence[Field], values: Values) -> JsonObject:
 
 def to_update(fields: Sequence[Field], values: Values, item: JsonObject) -> JsonObject:
     """Only what was changed, so that saving a form never rewrites what it shows imperfectly."""
-    before = shown(fields, item)
     values = {**values, **shown([each for each in fields if each.fixed], item)}
+    before = shown([each for each in fields if each.applies(values)], item)
     edited = {name.partition(".")[0] for name, text in before.items() if values.get(name, "") != text}
     body = _nested([each for each in fields if not each.fixed or each.path.endswith(".type")], values, item)
     return {key: body.get(key) for key in sorted(edited)}

@@ -28,7 +28,9 @@ async def names(visit: Visit, *kinds: str) -> dict[str, str]:
     """By id, what is not archived of each kind that this server has."""
     paths = [f"/v1/{kind}" for kind in kinds if visit.api.serves(f"/v1/{kind}")]
     return {
-        each["id"]: each.get("name") or each["display_name"] for path in paths for each in await visit.api.all(path)
+        each["id"]: each.get("name") or each.get("display_name", each["id"])
+        for path in paths
+        for each in await visit.api.all(path)
     }
 
 
@@ -55,6 +57,10 @@ class Resource:
     """Adds to a request what no field holds."""
     precondition: Callable[[JsonObject], JsonObject] = lambda item: {}
     """Makes an update fail if someone else has changed the item since its form was opened."""
+    suggest: Callable[[Visit], Awaitable[forms.Values]] | None = None
+    """Values for a new item's form."""
+    retired: str = ""
+    """What the items are called that its list leaves out, if not archived."""
     secret_key: str = ""
     """The field of an answer that is shown only once."""
 
@@ -76,7 +82,11 @@ class Resource:
         return pages
 
     async def _list(self, visit: Visit) -> Response:
-        query = {"limit": PAGE, "page": visit.query("page"), "include_archived": visit.query("archived")}
+        query = {
+            "limit": PAGE,
+            "page": visit.query("page"),
+            f"include_{self.retired or 'archived'}": visit.query("all"),
+        }
         found, known = await visit.api.get(f"/v1{self.path}", **query), await names(visit, *self.refers_to)
         return await visit.page("resources/list.html", resource=self, found=found, names=known)
 
@@ -91,12 +101,13 @@ class Resource:
     async def _form(self, visit: Visit, item_id: str | None = None, **parents: str) -> Response:
         path = self.path.format(**parents)
         item = await visit.api.get(f"/v1{path}/{item_id}") if item_id else None
+        suggested = await self.suggest(visit) if self.suggest and not item else {}
         return await visit.page(
             "resources/form.html",
             resource=self,
             item=item,
             options={each.path: {**each.options, **await names(visit, *each.among)} for each in self.fields},
-            values={**forms.shown(self.fields, item), **({} if item else visit.request.query_params)},
+            values={**forms.shown(self.fields, item), **suggested},
             action=f"{path}/{item_id}" if item_id else path,
             way_back=self._place(item_id, parents),
         )

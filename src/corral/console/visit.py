@@ -30,6 +30,7 @@ class Visit:
     csrf: str = ""
     """Empty until the visitor has signed in."""
     me: JsonObject = field(default_factory=dict)
+    """The key that they have signed in with."""
     form: FormData = field(default_factory=FormData)
 
     @property
@@ -42,12 +43,12 @@ class Visit:
         return self.me.get("role") != "read_only"
 
     @property
-    def section(self) -> str:
-        return str(self.request.scope["path"]).removeprefix(f"{ROOT}/").partition("/")[0]
+    def is_admin(self) -> bool:
+        return self.me.get("role") == "admin"
 
     @property
-    def default_model(self) -> str | None:
-        return self.me.get("default_model")
+    def section(self) -> str:
+        return str(self.request.scope["path"]).removeprefix(f"{ROOT}/").partition("/")[0]
 
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()

@@ -6,6 +6,7 @@ from corral.console.pages import (
     dreams,
     environments,
     files,
+    keys,
     memory,
     orders,
     schedules,
@@ -18,6 +19,6 @@ from corral.console.pages import (
 )
 
 _OF_SESSIONS = (sessions, timeline, context, files)
-_OF_RESOURCES = (agents, environments, vaults, memory, skills, schedules, webhooks, orders, dreams)
+_OF_RESOURCES = (agents, environments, vaults, memory, skills, schedules, webhooks, orders, dreams, keys)
 
 ALL = [route for module in (sign_in, *_OF_SESSIONS, *_OF_RESOURCES) for route in module.pages]

@@ -80,6 +80,10 @@ def _changes(old: JsonObject, new: JsonObject) -> dict[str, list[diffs.Line]]:
     return {name: diffs.between(pretty(old.get(name) or ""), pretty(new.get(name) or "")) for name in names}
 
 
+async def _default_model(visit: Visit) -> Values:
+    return {"model.id": (await visit.api.get("/v1/server"))["default_model"] or ""}
+
+
 def _named(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
@@ -97,6 +101,7 @@ AGENTS = Resource(
     headings=("Model", "Version", "Updated"),
     verbs=("list", "show", "create", "edit", "archive"),
     more=_versions,
+    suggest=_default_model,
     refers_to=("agents", "skills"),
     precondition=lambda agent: {"version": agent["version"]},
     fields=(

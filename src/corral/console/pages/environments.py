@@ -2,14 +2,11 @@
 
 from corral.console.fields import METADATA, Field
 from corral.console.resources import Resource
-from corral.domain.json import JsonObject
 
-_LIMITED = {"config.networking.type": ("limited",)}
+_PLACES = {"cloud": "In Corral's sandboxes", "self_hosted": "On workers of your own"}
+_OURS = {"config.type": ("cloud",)}
+_LIMITED = _OURS | {"config.networking.type": ("limited",)}
 _NETWORKS = {"limited": "Only the hosts below", "unrestricted": "The public internet"}
-
-
-def _in_the_cloud(body: JsonObject) -> JsonObject:
-    return body | {"config": {"type": "cloud", **body["config"]}} if body.get("config") else body
 
 
 ENVIRONMENTS = Resource(
@@ -20,11 +17,13 @@ ENVIRONMENTS = Resource(
     title="Environments",
     purpose="An environment says what a session's sandbox holds, and what it may reach.",
     headings=("Network", "Packages", "Updated"),
-    complete=_in_the_cloud,
+    actions={"keys": "This key lets a worker serve the environment."},
+    secret_key="key",
     fields=(
         Field("name", "Name", required=True, example="python"),
         Field("description", "Description"),
-        Field("config.networking.type", "Network", "choice", options=_NETWORKS, default="limited"),
+        Field("config.type", "Tools run", "choice", options=_PLACES, fixed=True),
+        Field("config.networking.type", "Network", "choice", when=_OURS, options=_NETWORKS, default="limited"),
         Field(
             "config.networking.allowed_hosts",
             "Allowed hosts",
@@ -35,9 +34,16 @@ ENVIRONMENTS = Resource(
         ),
         Field("config.networking.allow_package_managers", "Allow package registries", "flag", when=_LIMITED),
         Field("config.networking.allow_mcp_servers", "Allow the agent's MCP servers", "flag", when=_LIMITED),
-        Field("config.packages.pip", "pip packages", "lines", example="pandas==2.2.3", hint="One on each line."),
-        Field("config.packages.npm", "npm packages", "lines"),
-        Field("config.packages.apt", "apt packages", "lines"),
+        Field(
+            "config.packages.pip",
+            "pip packages",
+            "lines",
+            when=_OURS,
+            example="pandas==2.2.3",
+            hint="One on each line.",
+        ),
+        Field("config.packages.npm", "npm packages", "lines", when=_OURS),
+        Field("config.packages.apt", "apt packages", "lines", when=_OURS),
         METADATA,
     ),
 )

@@ -10,12 +10,6 @@ def _name(order: JsonObject) -> str:
     return title_from(order.get("objective", "").strip().partition("\n")[0].replace("`", "")) or ""
 
 
-def _titled_and_in_dollars(body: JsonObject) -> JsonObject:
-    if usd := body.get("limits", {}).get("usd"):
-        body["limits"]["usd"] = int(usd["amount"]) / 100
-    return body | {"title": _name(body)}
-
-
 ORDERS = Resource(
     "/work_orders",
     "work order",
@@ -26,7 +20,7 @@ ORDERS = Resource(
     headings=("Status", "Checks", "Started"),
     verbs=("list", "show", "create"),
     name_of=_name,
-    complete=_titled_and_in_dollars,
+    complete=lambda body: body | {"title": _name(body)},
     fields=(
         Field("objective", "Objective", "text", required=True),
         Field("agent", "Agent", "choice", among=("agents",), required=True),
@@ -38,7 +32,7 @@ ORDERS = Resource(
             example="pytest",
             hint="One command on each line. The order is verified when all succeed.",
         ),
-        Field("limits.usd", "Budget, in US dollars", "dollars"),
+        Field("limits.usd", "Budget, in US dollars", "usd"),
         Field("setup", "Setup commands", "lines", advanced=True),
         Field("protect", "Files that are restored before the checks", "lines", advanced=True, example="tests/**"),
         Field("scope", "Files that it may change", "lines", advanced=True, example="src/**"),

@@ -45,6 +45,7 @@ async def list_sessions(visit: Visit) -> Response:
         "include": "corral",
         "search": visit.query("search"),
         "agent_id": visit.query("agent"),
+        "started_by": visit.query("key"),
         "deployment_id": visit.query("schedule"),
     }
     wanted = {"statuses[]": "terminated", "include_archived": True} if state == "archived" else {"state": state}
@@ -86,7 +87,7 @@ async def start_session(visit: Visit) -> Response:
 @pages.get("/sessions/{session_id}/details")
 async def details(visit: Visit, session_id: str) -> Response:
     session, family = await session_of(visit, session_id), await family_of(visit, session_id)
-    known = await names(visit, "environments", "vaults", "deployments", "memory_stores")
+    known = await names(visit, "environments", "vaults", "deployments", "memory_stores", *["keys"] * visit.is_admin)
     return await visit.page("sessions/details.html", session=session, family=family, names=known)
 
 

@@ -17,7 +17,7 @@ open_pages, pages = Pages(), Pages()
 async def identity(api: Client) -> JsonObject:
     if not (api.key.isascii() and api.key.isprintable()):
         raise Unauthenticated("That is not an API key: it has characters that no key has.")
-    return await api.get("/v1/server")
+    return await api.get("/v1/keys/self")
 
 
 @open_pages.post("/tickets")
