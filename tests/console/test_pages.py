@@ -101,6 +101,8 @@ def test_the_other_resources_are_made_and_changed_through_their_forms(corral, vi
     }
     environment = visitor.submit("/environments", name="box", **network)
     assert "a.example" in visitor.read(environment)
+    visitor.submit(environment, name="box", **network | {"config.networking.allowed_hosts": ""})
+    assert "Network None" in visitor.read(environment)
     visitor.submit(environment, name="box", **network | {"config.networking.type": "unrestricted"})
     assert "The public internet" in visitor.read(environment)
     environment_id = environment.rpartition("/")[2]

@@ -2,11 +2,21 @@
 
 from corral.console.fields import METADATA, Field
 from corral.console.resources import Resource
+from corral.domain.json import JsonObject
 
 _PLACES = {"cloud": "In Corral's sandboxes", "self_hosted": "On workers of your own"}
 _OURS = {"config.type": ("cloud",)}
 _LIMITED = _OURS | {"config.networking.type": ("limited",)}
 _NETWORKS = {"limited": "Only the hosts below", "unrestricted": "The public internet"}
+
+
+def _with_empty_lists(body: JsonObject) -> JsonObject:
+    """An update keeps whatever part of a config it leaves out, so a list that was cleared has to be sent."""
+    if networking := body.get("config", {}).get("networking"):
+        body["config"].setdefault("packages", {})
+        if networking.get("type") == "limited":
+            networking.setdefault("allowed_hosts", [])
+    return body
 
 
 ENVIRONMENTS = Resource(
@@ -18,6 +28,7 @@ ENVIRONMENTS = Resource(
     purpose="An environment says what a session's sandbox holds, and what it may reach.",
     headings=("Network", "Packages", "Updated"),
     actions={"keys": "This key lets a worker serve the environment."},
+    complete=_with_empty_lists,
     secret_key="key",
     fields=(
         Field("name", "Name", required=True, example="python"),
