@@ -10,15 +10,14 @@ from typing import Any, TypeVar, get_args
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
+from structlog.contextvars import bind_contextvars
 
 from corral.api.rates import Rates
 from corral.domain import clock
 from corral.domain.errors import Forbidden, Unauthenticated, Unavailable
-from corral.domain.resources.keys import ENVIRONMENT_KEY, Key, Role
+from corral.domain.resources.keys import ENVIRONMENT_KEY, REMEMBERED_SECONDS, Key, Role
 from corral.store import ANY_WORKSPACE, Store, keys
 
-REMEMBERED_SECONDS = 1
-"""So also how long a change to a key, made by another process, takes to count."""
 USE_NOTED_EVERY = 60 * clock.SECOND
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -85,7 +84,8 @@ class Keyring:
 
     async def admit(self, request: Request) -> Credential:
         credential = await self.identify(request.headers)
-        request.state.workspace_id, request.state.key_id = credential.workspace_id, credential.id
+        request.state.workspace_id = credential.workspace_id
+        bind_contextvars(key_id=credential.id)
         if isinstance(credential, ApiKey) and (rate := credential.requests_per_minute or self._usual_rate):
             self._rates.count(credential.id, rate)
         await credential.permit(request)

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from structlog.contextvars import bind_contextvars
 
 from corral.api.auth import Credential
 from corral.api.caller import Caller, Repeatable
@@ -47,6 +48,8 @@ class Route(LazyRoute):
 
         async def admit(request: Request) -> Response:
             core: Core = request.app.state.core
+            if session_id := request.path_params.get("session_id"):
+                bind_contextvars(session_id=session_id[:80])
             credential = await core.keyring.admit(request)
             if "\0" in request.scope["path"] + unquote(request.scope["query_string"]):
                 raise Invalid("The URL has a NUL character.")

@@ -7,6 +7,9 @@ from pydantic import AwareDatetime, Field, StringConstraints
 
 from corral.domain.wire import Wire
 
+REMEMBERED_SECONDS = 1
+"""How long a server goes by what it has read of a key, and so may miss a change that another process has made."""
+
 Role = Literal["read_only", "member", "admin"]
 """Each may do all that the one before it may."""
 

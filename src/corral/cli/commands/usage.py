@@ -1,0 +1,56 @@
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from corral.cli import drawing, output, units
+from corral.cli.connection import connect
+from corral.cli.moments import moment
+from corral.cli.options import Json
+from corral.cli.text import one_line
+from corral.domain.resources.keys import Grouping, UsageReport, UsageRow
+
+_HEADINGS = ("SESSIONS", "REQUESTS", "INPUT", "CACHED", "OUTPUT", "COST")
+
+
+def usage(
+    by: Annotated[Grouping, typer.Option(help="What each line stands for.")] = "key",
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="As 30d or 2030-01-31. Default: the start of this month.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    period = {"since": moment("--since", since, ahead=False).isoformat()} if since is not None else {}
+    answer = connect().get("/v1/usage", {"by": by, **period})
+    if as_json:
+        return output.print_json(answer)
+    report = UsageReport(**answer)
+    if not report.data:
+        return output.note(f"Nothing has been used since {report.since:%Y-%m-%d %H:%M} UTC.")
+    rows = [
+        [Text(heading, "dim") for heading in (by.upper(), *_HEADINGS)],
+        *([Text(_label(row)), *map(Text, _amounts(row))] for row in report.data),
+        [Text(cell, "bold") for cell in (f"since {report.since:%Y-%m-%d}", *_amounts(report.total))],
+    ]
+    console = drawing.open_console(stderr=False)
+    for line in drawing.columns([[*row, Text()] for row in rows], right=range(1, len(_HEADINGS) + 1)):
+        line.rstrip()
+        console.print(line, no_wrap=True, overflow="ellipsis")
+    if unpriced := report.total.unpriced_requests:
+        output.note(f"+ leaves out {units.count(unpriced, 'request')} to models that have no price in corral.toml.")
+    return None
+
+
+def _label(row: UsageRow) -> str:
+    if row.id is None:
+        return "(no key)"
+    kind, _, rest = row.id.partition("_")
+    short = rest[:8] if kind in ("apikey", "agent", "sesn") else row.id
+    named = row.name if row.id == "apikey_environment" else f"{one_line(row.name or '', 28)} ({short})"
+    return one_line(named if row.name and named else short, 48)
+
+
+def _amounts(row: UsageRow) -> list[str]:
+    fresh = row.input_tokens + row.cache_write_tokens
+    counts = row.sessions, row.requests, fresh, row.cache_read_tokens, row.output_tokens
+    return [*(f"{count:,}" for count in counts), units.dollars(row.cost_usd) + "+" * bool(row.unpriced_requests)]
