@@ -19,6 +19,7 @@ from corral.features import (
     outcomes,
     skills,
     teams,
+    telemetry,
     timeline,
     webhooks,
 )
@@ -61,6 +62,7 @@ def features(core: Core, settings: Settings, data: Path, grants: Sequence[GrantS
         workers_feature(core, settings.workers),
         context_tools.feature(core.pictures, store, core.search),
         replay_feature(),
+        telemetry.feature(core, settings),
         timeline.feature(core),
         console.feature(core, settings),
         deployments.feature(core),

@@ -14,6 +14,7 @@ from corral.domain.errors import Misconfigured
 from corral.domain.wire import explain
 from corral.features.mcp.settings import McpSettings
 from corral.features.packages.settings import PackageSettings
+from corral.features.telemetry.settings import TelemetrySettings
 from corral.features.web.settings import WebSettings
 from corral.features.workers.settings import WorkerSettings
 from corral.models.settings import ModelSettings
@@ -30,6 +31,7 @@ class Settings(
     McpSettings,
     PackageSettings,
     ConsoleSettings,
+    TelemetrySettings,
     ClusterSettings,
     WorkerSettings,
 ):

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 from fastapi import APIRouter, FastAPI
 from starlette.types import Message, Receive, Scope, Send
+from structlog.contextvars import bind_contextvars, clear_contextvars
 
 import corral
+from corral.api import access
 from corral.api.core import Core
 from corral.api.errors import handle_errors
 from corral.api.routes import (
@@ -51,11 +53,11 @@ class Api:
     def __init__(self, core: Core, features: Iterable[APIRouter] = (), detour: Detour | None = None) -> None:
         # The pages for browsing the schema would load their scripts from other hosts.
         app = FastAPI(title="Corral", version=corral.__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
-        app.state.core, app.state.detour = core, detour
+        app.state.core, app.state.detour, app.state.draining = core, detour, False
         handle_errors(app)
         for routes in (*_CORE_ROUTES, *features):
             app.router.routes += routes.routes  # `include_router` would build them all, and a copy of each.
-        self._app = app
+        self._app, self._hub = app, core.store.hub
         self._open_requests = 0
         self._last_request = time.monotonic()
 
@@ -63,13 +65,20 @@ class Api:
     def quiet_seconds(self) -> float:
         return 0 if self._open_requests else time.monotonic() - self._last_request
 
+    def start_draining(self) -> None:
+        self._app.state.draining = True
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state = scope["state"] = {"request_id": new_id("req")}
+        began = time.monotonic()
+        clear_contextvars()
+        bind_contextvars(**state)
 
         async def send_with_ids(message: Message) -> None:
             if message["type"] == "http.response.start":
                 ids = {b"request-id": state["request_id"], b"anthropic-workspace-id": state.get("workspace_id")}
                 message["headers"] = [*message["headers"], *((name, v.encode()) for name, v in ids.items() if v)]
+                access.record(self._hub, scope, message["status"], time.monotonic() - began)
             await send(message)
 
         self._open_requests += 1

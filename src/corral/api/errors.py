@@ -46,7 +46,7 @@ async def _respond(request: Request, raised: Exception) -> Response:
         error=ErrorBody(type=error.kind, message=error.message, details=details, **error.fields), request_id=request_id
     )
     if error.status >= 500:
-        logger.error("request failed", request=request_id, reason=error.message)
+        logger.error("request failed", reason=error.message)
     # Left to themselves the SDKs retry every 409 and 500, although the answer would be the same.
     headers = {"x-should-retry": "true" if isinstance(error, Unavailable | RateLimited) else "false"}
     if isinstance(error, RateLimited):

@@ -45,7 +45,7 @@ class Listener(uvicorn.Server):
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
-        self._hub, self._drain = hub, drain
+        self._api, self._hub, self._drain = api, hub, drain
 
     def stop(self) -> None:
         self.should_exit = True
@@ -58,6 +58,7 @@ class Listener(uvicorn.Server):
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._api.start_draining()
         if self._drain:
             await self._drain()
         self._hub.publish(CLOSING, None)

@@ -12,5 +12,5 @@ def describe(error: Exception, scope: Scope) -> str:
     """Only our own errors are written to be read. Any other could hold a secret, so it goes to the operator."""
     if isinstance(error, CorralError):
         return error.message
-    logger.error("unexpected error", session=scope.session_id, exc_info=error)
+    logger.error("unexpected error", session_id=scope.session_id, exc_info=error)
     return f"Corral ran into an internal error ({type(error).__name__}). The server's log has the details."

@@ -55,7 +55,7 @@ class Journal:
             except _EffectFailed as failed:
                 reports = [Report(r.instead(failed.error)) if r is failed.report else r for r in reports]
             except Unavailable as error:
-                logger.warning("cannot append", session=self._scope.session_id, reason=error.message)
+                logger.warning("cannot append", session_id=self._scope.session_id, reason=error.message)
                 await asyncio.sleep(OUTAGE_PAUSE)
         self.picture.state, self.picture.last_seq = state, last_seq
         self.picture.unsaved += len(added)

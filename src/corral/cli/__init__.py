@@ -50,6 +50,7 @@ COMMANDS = {
     "down": ("down:down", "Stop the background server."),
     "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),
     "keys": ("keys:keys", "Manage API keys."),
+    "usage": ("usage:usage", "Report tokens and cost by key, agent or model."),
 }
 
 # Imports make many objects and no garbage. At Python's own threshold, looking for it is a tenth of a server's start.

@@ -29,7 +29,7 @@ _START_SECONDS = 60
 _STOP_SECONDS = 20
 _POLL_SECONDS = 0.02
 _LOG_BYTES = 10 * 2**20
-_PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "OLLAMA_")
+_READ_AT_START = ("ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_", "CORRAL_LOG_")
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Background:
         variables = {
             name: value
             for name, value in os.environ.items()
-            if name.startswith(_PROVIDER_VARIABLES) or any(f"{q}{name}{q}" in (config or "") for q in "\"'")
+            if name.startswith(_READ_AT_START) or any(f"{q}{name}{q}" in (config or "") for q in "\"'")
         }
         # A checkout changes without a change of version.
         edited = max(_edit_times(corral.__path__[0]))

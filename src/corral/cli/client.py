@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import httpx2
 
 from corral import __version__
-from corral.domain.errors import CorralError
+from corral.domain.errors import CapReached, CorralError
 from corral.domain.json import JsonObject
 
 _PATIENCE_SECONDS = 60  # Long enough for an operator's restart.
@@ -108,6 +108,11 @@ class Client:
                     return response
                 response.read()
                 failure: CorralError = Refused(response)
+                if response.status_code == CapReached.status:
+                    raise CapReached(failure.message)
+                if response.status_code == 429 and (seconds := response.headers.get("retry-after", "")).isdecimal():
+                    time.sleep(min(int(seconds), _PATIENCE_SECONDS))
+                    continue
                 if response.status_code not in _GATEWAY_ERRORS:
                     raise failure
             except httpx2.TransportError as error:

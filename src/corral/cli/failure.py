@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 
 from corral.cli.text import plain
-from corral.domain.errors import CorralError
+from corral.domain.errors import CapReached, CorralError
 
 
 class ExitCode(IntEnum):
@@ -25,6 +25,9 @@ class Usage(CorralError):
     kind = "usage_error"
 
 
+_EXIT_CODES: dict[type[CorralError], ExitCode] = {Usage: ExitCode.USAGE, CapReached: ExitCode.OUT_OF_BUDGET}
+
+
 @contextmanager
 def reporting_failures(*, as_json: bool) -> Iterator[None]:
     try:
@@ -34,4 +37,4 @@ def reporting_failures(*, as_json: bool) -> Iterator[None]:
         print(f"corral: {plain(error.message)}", file=sys.stderr)
         if as_json:
             print(json.dumps({"type": "error", "error": {"type": error.kind, "message": error.message}}))
-        sys.exit(ExitCode.USAGE if isinstance(error, Usage) else ExitCode.FAILED)
+        sys.exit(_EXIT_CODES.get(type(error), ExitCode.FAILED))

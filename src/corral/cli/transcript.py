@@ -221,7 +221,7 @@ class Transcript:
                 words = f"{_VERDICTS.get(verdict, verdict)} {event['explanation']}".strip()
                 yield Notice(words, failed=verdict in _UNMET, routine=verdict == "satisfied")
             case "session.status_idle" if event["stop_reason"]["type"] == "budget_reached":
-                yield Notice("The session has spent its budget.", failed=True)
+                yield Notice("The session has spent its budget, or its key's monthly cap.", failed=True)
 
     def charge(self, event: JsonObject) -> None:
         if usage := event.get("model_usage"):

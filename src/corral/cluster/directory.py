@@ -60,7 +60,7 @@ class Directory:
                 return await self.attempt(workspace_id, session_id, post)
             except Unavailable as error:
                 if not told:
-                    logger.warning("waiting for hands", session=session_id, reason=error.message)
+                    logger.warning("waiting for hands", session_id=session_id, reason=error.message)
                 told = True
                 await asyncio.sleep(PAUSE_SECONDS)
 

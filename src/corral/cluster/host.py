@@ -94,7 +94,7 @@ class Host:
         except CorralError as error:
             return Answer(error=error.message, retry=isinstance(error, Unavailable))
         except Exception as error:  # Its text could hold a secret.
-            logger.exception("unexpected error", session=request.session_id)
+            logger.exception("unexpected error", session_id=request.session_id)
             return Answer(
                 error=f"A hands node ran into an internal error ({type(error).__name__}). Its log has the details."
             )

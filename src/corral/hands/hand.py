@@ -78,7 +78,8 @@ class Hand:
                 for call in (await sandbox.guest.hello()).running:
                     await sandbox.guest.collect(call, self._node.limits.max_command_seconds)
         if not sandbox or sandbox.outdated:
-            await self._join_start(scope)
+            async with self._node.berths.granted(self):
+                await self._join_start(scope)
             sandbox = self.current()
         if not sandbox:
             raise CannotStart("It stopped as soon as it had started.")
@@ -98,6 +99,25 @@ class Hand:
         finally:
             self._users -= 1
             self._last_used = time.monotonic()
+
+    @property
+    def ids(self) -> tuple[str, str]:
+        return self._workspace_id, self._session_id
+
+    @property
+    def unused_seconds(self) -> float | None:
+        return time.monotonic() - self._last_used if self._sandbox and not self._users else None
+
+    async def give_way(self) -> None:
+        last_used = self._last_used
+
+        async def leave() -> None:
+            if await self._has_running_call():
+                self._last_used = time.monotonic()
+            elif not self._users and self._last_used == last_used:
+                await self._retire()
+
+        await self._alone(leave)
 
     async def stop(self) -> None:
         await self.cancel_start()
@@ -140,11 +160,17 @@ class Hand:
                 raise
 
         if not self._starting or self._starting.done():
-            self._starting = self._node.spawn(start())
+            self._starting = self._node.spawn(self._berthed(start))
         await asyncio.wait([starting := self._starting])
         if starting.cancelled():
             raise CannotStart("It was stopped while its files were being prepared.")
         starting.result()
+
+    async def _berthed(self, work: Callable[[], Awaitable[None]]) -> None:
+        with self._node.berths.held(self):
+            await work()
+            async with self._lock:  # A sandbox that is being stopped still takes its room.
+                pass
 
     async def _alone(self, *steps: Callable[[], Awaitable[None]]) -> None:
         """Changes happen one at a time, and finish even if whoever asked for them is cancelled."""
@@ -204,7 +230,7 @@ class Hand:
 
     def _adopt(self, sandbox: Sandbox) -> None:
         self._sandbox, self._last_used = sandbox, time.monotonic()
-        watcher = asyncio.create_task(self._watch(sandbox))
+        watcher = asyncio.create_task(self._berthed(lambda: self._watch(sandbox)))
         self._node.watchers.add(watcher)
         watcher.add_done_callback(self._node.watchers.discard)
 

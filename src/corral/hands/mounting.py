@@ -45,7 +45,7 @@ async def _prepare(mount: Mount, scope: Scope, folder: Folder) -> Mounted:
     except CorralError as error:
         cause = error.message
     except Exception as error:
-        _log.exception("mount not prepared", mount=mount.name, session=scope.session_id)
+        _log.exception("mount not prepared", mount=mount.name, session_id=scope.session_id)
         cause = f"{type(error).__name__}. The server's log has the details."  # Its text could hold a secret.
     message = f"The session's {mount.name} could not be prepared: {cause}"
     return Mounted(problems=[Problem(type="unknown_error", message=message, retry_status=RetryStatus(type="retrying"))])

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from corral.blobs import Blobs
 from corral.egress.proxy import Proxy
+from corral.hands.berths import Berths
 from corral.hands.grants import GrantSource
 from corral.ports import Mount
 from corral.sandbox.backend import Backend
@@ -32,6 +33,7 @@ class Node:
     mounts: Sequence[Mount]
     grants: Sequence[GrantSource]
     proxy: Proxy
+    berths: Berths
     name: str = ONLY_NODE
     closing: bool = False
     watchers: set[asyncio.Task[None]] = field(default_factory=set)

@@ -16,6 +16,7 @@ from corral.domain.scope import Scope
 from corral.egress import Grant
 from corral.egress.proxy import Proxy
 from corral.hands import catalogue, further
+from corral.hands.berths import Berths
 from corral.hands.checkpoints import Checkpoints
 from corral.hands.errands import Errands
 from corral.hands.grants import GrantSource, granted
@@ -54,7 +55,8 @@ class Hands:
         data_folder = data_folder.resolve()
         proxy = Proxy(network or Network(Egress()), data_folder / "egress")
         backend = choose_backend(settings)
-        self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy, node_name)
+        self.berths = berths = Berths(store, settings.max_sandboxes)
+        self._node = Node(store, blobs, backend, settings.limits, data_folder, mounts, grants, proxy, berths, node_name)
         self.errands = Errands(self._node)
         self.checkpoints = Checkpoints(self._node, lambda *ids: self._hand(*ids).keeper)
         self.workbench = Workbench(self._node, self.errands, self._hand)

@@ -54,6 +54,12 @@ class Models:
         route = self._route(config.id)
         route.check(config, self._providers.get(route.provider))
 
+    def provider_name(self, model_id: str) -> str:
+        try:
+            return self._route(model_id).provider
+        except Invalid:
+            return "unknown"
+
     async def warm(self) -> None:
         """Imports the SDK of the default model's provider. Another is imported when it is first needed."""
         with suppress(Invalid):

@@ -49,6 +49,8 @@ class SandboxSettings(Wire):
     """The automatic choice is never `unsafe-host`."""
     limits: Limits = Field(default_factory=Limits)
     containers: ContainerSettings = Field(default_factory=ContainerSettings)
+    max_sandboxes: Annotated[int, Field(ge=1)] = 256
+    """How many of sessions' sandboxes may be up at once on one machine. Further ones wait."""
 
     @model_validator(mode="after")
     def _runtime_has_containers(self) -> Self:
