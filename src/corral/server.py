@@ -140,7 +140,8 @@ async def _assembled(
             store.observers += feature.observers
             if feature.close:
                 stack.push_async_callback(feature.close)
-        await hands.start()
+        if not seat or seat.role == "hands":
+            await hands.start()
         member = _member(seat, core, features) if seat else None
         features = member.features if member else features
         toolsets = [toolset for feature in features for toolset in feature.toolsets]

@@ -1,6 +1,7 @@
 """A session's events as server-sent events. The log is the buffer, so a slow reader holds nothing up."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
@@ -27,6 +28,7 @@ HEARTBEAT_SECONDS = 15.0
 YOUNG_TURN = 5 * clock.SECOND
 LONGEST_QUEUE = 512
 BATCH = 200
+OUTAGE_PAUSE = 0.5
 
 _HEADERS = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
 
@@ -63,6 +65,7 @@ class _Reader:
         self._behind = True
         self._previewing: str | None = None
         self._replayed: set[str] = set()
+        self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
 
     async def frames(self) -> AsyncIterator[bytes]:
         hub = self._who.core.store.hub
@@ -72,11 +75,13 @@ class _Reader:
             suppress(Unavailable, NotFound),  # The client resumes with Last-Event-ID.
         ):
             while True:
-                if self._behind:
+                if time.monotonic() >= self._next_beat:
+                    self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
+                    yield b": still here\n\n"
+                elif self._behind:
                     yield await self._catch_up()
                 elif not self._queue:
-                    if not await self._wait():
-                        yield b": still here\n\n"
+                    await self._wait()
                 elif isinstance(item := self._queue.popleft(), list):
                     self._behind = item[0].seq > self._seq + 1
                     if not self._behind and (frames := await self._render(item)):
@@ -99,18 +104,24 @@ class _Reader:
         self._queue.append(item)
         self._news.set()
 
-    async def _wait(self) -> bool:
+    async def _wait(self) -> None:
         self._news.clear()
-        timer = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._news.set)
+        timer = asyncio.get_running_loop().call_later(max(0.001, self._next_beat - time.monotonic()), self._news.set)
         try:
             await self._news.wait()
         finally:
             timer.cancel()
-        return bool(self._queue)
 
     async def _catch_up(self) -> bytes:
         self._behind = False
-        entries = await self._who.read(partial(log.after, session_id=self._view.session_id, seq=self._seq, limit=BATCH))
+        try:
+            entries = await self._who.read(
+                partial(log.after, session_id=self._view.session_id, seq=self._seq, limit=BATCH)
+            )
+        except Unavailable:  # The SDKs do not reconnect, so the stream waits for the database.
+            self._behind = None not in self._queue
+            await asyncio.sleep(OUTAGE_PAUSE)
+            return b""
         self._behind |= len(entries) == BATCH
         self._replayed = {entry.id for entry in entries} or self._replayed
         return await self._render(entries)

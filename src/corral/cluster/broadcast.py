@@ -24,7 +24,7 @@ LOOK_AGAIN_SECONDS = 3
 LONGEST_QUEUE = 20_000
 
 _CHANNEL = "corral"
-_SHARED = ("log/", "inbox/")
+_SHARED = ("log/", "inbox/", "work/")
 _PIECE = 7800  # A payload holds 8,000 bytes.
 _PREVIEW = TypeAdapter(Preview)
 _LOST = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError)

@@ -23,7 +23,7 @@ from corral.cluster.remote import stand_in
 from corral.cluster.seat import Seat
 from corral.cluster.tenancy import Tenancy
 from corral.dispatch.temporal import Relay, Runner
-from corral.domain.errors import Misconfigured
+from corral.domain.errors import CorralError, Misconfigured
 from corral.features import Feature
 from corral.ports import Job
 from corral.store import ANY_WORKSPACE, jobs
@@ -58,7 +58,7 @@ class Member:
         chores: list[Coroutine[Any, Any, None]] = [Broadcast(store.hub, seat.database).run()]
         if self._tenancy:
             await self._tenancy.report()
-            chores += [self._tenancy.keep_reporting(settings.takeover_seconds / 4), self._tenancy.sweep()]
+            chores += [self._tenancy.keep_reporting(settings.takeover_seconds / 4), _if_possible(self._tenancy.sweep())]
         if seat.role == "brain":
             self._brains = brains
             self._runner = Runner(
@@ -107,3 +107,10 @@ class Member:
         except RuntimeError:
             raise Misconfigured(f"cluster.temporal = {seat.temporal!r}: Temporal does not answer there.") from None
         return client
+
+
+async def _if_possible(chore: Coroutine[Any, Any, None]) -> None:
+    try:
+        await chore
+    except (CorralError, OSError) as error:
+        logger.warning("sandboxes not swept", reason=str(error))

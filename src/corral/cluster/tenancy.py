@@ -41,6 +41,7 @@ class Tenancy:
 
     async def sweep(self) -> None:
         """Removes the sandboxes and files of sessions that have moved away while this node was down."""
+        await self._hands.end_abandoned()
         here = await asyncio.to_thread(self._hands.sessions_on_disk)
         for ids in here - await self._store.read(ANY_WORKSPACE, partial(homes.at, node=self.name)):
             async with self._doors.setdefault(ids[1], asyncio.Lock()):

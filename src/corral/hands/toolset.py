@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -27,6 +28,7 @@ from corral.hands.workbench import Workbench
 from corral.net import Network
 from corral.net.settings import Egress
 from corral.ports import Mount, Offer, Tool
+from corral.sandbox.backend import Process
 from corral.sandbox.folder import Folder
 from corral.sandbox.lifecycle import choose_backend
 from corral.sandbox.probe import probe
@@ -118,6 +120,14 @@ class Hands:
         """Stops the session's sandboxes, with any call in them. The files stay."""
         for hand in (self._hand(workspace_id, session_id), *self._further(workspace_id, session_id)):
             await hand.stop()
+
+    async def end_abandoned(self) -> None:
+        """Ends the sandboxes that were given up while this node was down."""
+        store, here = self._node.store, partial(placements.on_node, node=self._node.name, abandoned=True)
+        for row in await store.read(ANY_WORKSPACE, here):
+            await self._node.backend.end(Process(row.pid, row.started), 0)
+            release = partial(placements.release, session_id=row.session_id, hand=row.hand, incarnation=row.incarnation)
+            await store.write(row.workspace_id, release)
 
     def sessions_on_disk(self) -> set[tuple[str, str]]:
         """The workspace and id of each."""

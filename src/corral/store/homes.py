@@ -9,8 +9,8 @@ from sqlalchemy import Row, delete, select, update
 
 from corral.domain import clock
 from corral.domain.errors import Unavailable
-from corral.store import sessions
-from corral.store.tables import homes, nodes, placements
+from corral.store import placements, sessions
+from corral.store.tables import homes, nodes
 from corral.store.tx import Tx, owned
 
 _ONE = owned(homes, "session_id")
@@ -56,8 +56,7 @@ def move(tx: Tx, session_id: str, old: Home | None, alive_since: int) -> Home:
     chosen = random.choice(candidates)
     home = Home(chosen.name, now.term + 1 if now else 1, chosen.url, chosen.seen_at)
     tx.upsert(homes, session_id=session_id, node=home.node, term=home.term)
-    elsewhere = owned(placements, "session_id") & (placements.c.node != home.node)
-    tx.run(delete(placements).where(elsewhere), the_session_id=session_id)
+    placements.abandon(tx, session_id, but_on=home.node)
     return home
 
 

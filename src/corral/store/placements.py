@@ -2,11 +2,14 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from corral.store import sessions
 from corral.store.tables import placements
 from corral.store.tx import Tx, owned
+
+_ABANDONED = "abandoned:"
+_IS_ABANDONED = placements.c.hand.startswith(_ABANDONED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,16 @@ def release(tx: Tx, session_id: str, hand: str, incarnation: str) -> None:
     tx.run(statement, the_session_id=session_id, the_hand=hand, the_incarnation=incarnation)
 
 
-def on_node(tx: Tx, node: str) -> list[Placement]:
+def abandon(tx: Tx, session_id: str, but_on: str) -> None:
+    """Frees the session's hands for another node. The rows stay, so that the old one can still end their processes."""
+    elsewhere = owned(placements, "session_id") & (placements.c.node != but_on) & ~_IS_ABANDONED
+    tx.run(
+        update(placements).where(elsewhere).values(hand=_ABANDONED + placements.c.incarnation),
+        the_session_id=session_id,
+    )
+
+
+def on_node(tx: Tx, node: str, *, abandoned: bool = False) -> list[Placement]:
     """Of every workspace."""
-    return [Placement(**row._asdict()) for row in tx.run(select(placements).where(placements.c.node == node))]
+    query = select(placements).where(placements.c.node == node, _IS_ABANDONED if abandoned else ~_IS_ABANDONED)
+    return [Placement(**row._asdict()) for row in tx.run(query)]
