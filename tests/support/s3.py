@@ -49,8 +49,9 @@ class S3:
         command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         command += ["-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0"]
         command += [f"{name}={port}" for name, port in self.ports.items()]
+        one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # Making more would hold writers up.
         with (self.folder / "weed.log").open("ab") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, env={})
+            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, env=one_volume)
         try:
             wait_for(self._takes_writes, 90)
         except BaseException:
@@ -65,7 +66,8 @@ class S3:
         ):
             http.get(f"{self.endpoint}/status")
             http.post(f"http://127.0.0.1:{self.ports['-filer.port']}/buckets/{BUCKET}/")
-            return self.objects(f"s3://{BUCKET}").put("ready", b"ready")
+            # SeaweedFS 4.18 stalls the second write for 13 s. Here, that runs into no test's timeout.
+            return all(self.objects(f"s3://{BUCKET}").put(name, b"ready") for name in ("first", "second"))
 
     def new_place(self):
         return f"s3://{BUCKET}/test{next(self.names)}"

@@ -108,6 +108,21 @@ def redact(tx: Tx, store_id: str, version_id: str, actor: Actor) -> None:
     tx.run(statement.values(**erased, redacted_at=clock.now(), redacted_by=_key(actor)), the_store_id=store_id)
 
 
+def prune(tx: Tx, replaced_before: int, *, dry_run: bool) -> list[int]:
+    """Removes the versions that were replaced or deleted before a time, and returns their sizes.
+
+    Each memory's last version stays, even if it is a deletion, so a store's head never goes back.
+    """
+    later = versions.alias("later")
+    same_memory = (later.c[name] == versions.c[name] for name in ("workspace_id", "store_id", "memory_id"))
+    in_time = later.c.created_at > versions.c.created_at, later.c.created_at < replaced_before
+    old = owned(versions), select(later.c.id).where(*same_memory, *in_time).exists()
+    sizes = [size or 0 for size in tx.run(select(versions.c.size).where(*old)).scalars()]
+    if sizes and not dry_run:
+        tx.run(delete(versions).where(*old))
+    return sizes
+
+
 def _add_version(
     tx: Tx, store_id: str, memory_id: str, operation: Operation, path: str, content: str | None, actor: Actor | None
 ) -> tuple[str, int]:

@@ -12,13 +12,12 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from corral.domain.errors import Misconfigured, Unavailable
 from corral.store.base import Store, T
-from corral.store.migrations import migrate
+from corral.store.migrations import LOCK, migrate
 from corral.store.tx import Tx
 
 POOL_SIZE = 16
 ATTEMPTS = 3
 
-_MIGRATION_LOCK = 0x636F7272616C
 _LOST_RACE = ("40001", "40P01")  # Serialisation failure, deadlock.
 _OUTAGES = ("08", "25", "28", "3D", "53", "57", "58")  # Connection, read-only, login, resources, shutdown, I/O.
 
@@ -44,7 +43,7 @@ class PostgresStore(Store):
         try:
             with _translating():
                 async with store._engine.begin() as connection:
-                    await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                    await connection.execute(select(func.pg_advisory_xact_lock(LOCK)))
                     await connection.run_sync(migrate)
         except Unavailable as error:
             await store.close()
