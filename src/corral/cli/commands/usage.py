@@ -8,7 +8,7 @@ from corral.cli.connection import connect
 from corral.cli.moments import moment
 from corral.cli.options import Json
 from corral.cli.text import one_line
-from corral.domain.resources.keys import Grouping, UsageReport, UsageRow
+from corral.domain.resources.keys import ENVIRONMENT_KEY, Grouping, UsageReport, UsageRow
 
 _HEADINGS = ("SESSIONS", "REQUESTS", "INPUT", "CACHED", "OUTPUT", "COST")
 
@@ -22,13 +22,18 @@ def usage(
 ) -> None:
     period = {"since": moment("--since", since, ahead=False).isoformat()} if since is not None else {}
     answer = connect().get("/v1/usage", {"by": by, **period})
-    if as_json:
-        return output.print_json(answer)
     report = UsageReport(**answer)
-    if not report.data:
-        return output.note(f"Nothing has been used since {report.since:%Y-%m-%d %H:%M} UTC.")
+    if as_json:
+        output.print_json(answer)
+    elif report.data:
+        _print(report)
+    else:
+        output.note(f"Nothing has been used since {report.since:%Y-%m-%d %H:%M} UTC.")
+
+
+def _print(report: UsageReport) -> None:
     rows = [
-        [Text(heading, "dim") for heading in (by.upper(), *_HEADINGS)],
+        [Text(heading, "dim") for heading in (report.by.upper(), *_HEADINGS)],
         *([Text(_label(row)), *map(Text, _amounts(row))] for row in report.data),
         [Text(cell, "bold") for cell in (f"since {report.since:%Y-%m-%d}", *_amounts(report.total))],
     ]
@@ -38,16 +43,15 @@ def usage(
         console.print(line, no_wrap=True, overflow="ellipsis")
     if unpriced := report.total.unpriced_requests:
         output.note(f"+ leaves out {units.count(unpriced, 'request')} to models that have no price in corral.toml.")
-    return None
 
 
 def _label(row: UsageRow) -> str:
     if row.id is None:
         return "(no key)"
-    kind, _, rest = row.id.partition("_")
-    short = rest[:8] if kind in ("apikey", "agent", "sesn") else row.id
-    named = row.name if row.id == "apikey_environment" else f"{one_line(row.name or '', 28)} ({short})"
-    return one_line(named if row.name and named else short, 48)
+    if row.id == ENVIRONMENT_KEY.id:
+        return str(row.name)
+    short = row.id.partition("_")[2][:8] if row.id.startswith(("apikey_", "agent_", "sesn_")) else one_line(row.id, 40)
+    return f"{one_line(row.name, 28)} ({short})" if row.name else short
 
 
 def _amounts(row: UsageRow) -> list[str]:
