@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -46,10 +47,14 @@ class Client:
         self._recover = recover
         # A mistyped URL should fail at once. A server that has answered, or that we run, is worth waiting for.
         self._patient = recover is not None
+        url = httpx2.URL(address.url)
+        is_local = _is_loopback(url.host)
         self._http = httpx2.Client(
             headers={"user-agent": f"corral/{__version__}", "content-type": "application/json"},
             timeout=_TIMEOUT,
-            trust_env=not _is_loopback(httpx2.URL(address.url).host),
+            trust_env=not is_local,
+            # Loading the authorities is a tenth of a command's start. A context without any trusts nobody.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_local and url.scheme == "http" else True,
         )
 
     @property
