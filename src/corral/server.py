@@ -45,6 +45,7 @@ from corral.ports import Mount
 from corral.search import LogSearch
 from corral.settings import Settings
 from corral.store import ANY_WORKSPACE, Store, folder, keys, open_store
+from corral.upkeep.retention import keep_tidy
 from corral.vault import Sealer, Vaults
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ def serve(
         )
         async with _assembled(settings, data, address, seat) as (core, api, listener), asyncio.TaskGroup() as chores:
             tasks = [chores.create_task(_warm(core.models))]
+            tasks.append(chores.create_task(keep_tidy(core.store, core.blobs, data, settings.retention)))
             if exit_when_idle is not None:
                 tasks.append(chores.create_task(_stop_when_idle(listener, api, core, exit_when_idle)))
             logger.info("ready", url=url_of(listening), data=str(data))

@@ -20,6 +20,7 @@ from corral.features.workers.settings import WorkerSettings
 from corral.models.settings import ModelSettings
 from corral.net.settings import EgressSettings
 from corral.sandbox.settings import SandboxSettings
+from corral.upkeep.settings import RetentionSettings
 
 
 class Settings(
@@ -33,6 +34,7 @@ class Settings(
     ConsoleSettings,
     TelemetrySettings,
     ClusterSettings,
+    RetentionSettings,
     WorkerSettings,
 ):
     database: Annotated[str, StringConstraints(pattern=r"^postgres(ql)?://")] | None = None

@@ -27,6 +27,7 @@ COMMANDS = {
     "deny": ("steer:deny", "Refuse the calls that wait for approval."),
     "stop": ("steer:stop", "Interrupt a session's agent."),
     "rm": ("steer:rm", "Delete a session, with its log and its files."),
+    "export": ("export:export", "Write a whole session as JSON Lines."),
     "context": ("context:context", "Show what the model sees, or saw at any step."),
     "compact": ("curate:compact", "Replace the steps in view with a summary."),
     "clear": ("curate:clear", "Take the conversation out of view."),
@@ -49,6 +50,10 @@ COMMANDS = {
     "serve": ("serve:serve", "Run a server in the foreground."),
     "down": ("down:down", "Stop the background server."),
     "doctor": ("doctor:doctor", "Check the config, the model and the sandbox."),
+    "backup": ("data:backup", "Write the database and the blobs to one file."),
+    "restore": ("data:restore", "Make a new data folder from a backup."),
+    "gc": ("data:gc", "Remove old and unused data."),
+    "move": ("data:move", "Copy a data folder into PostgreSQL and S3."),
     "keys": ("keys:keys", "Manage API keys."),
     "usage": ("usage:usage", "Report tokens and cost by key, agent or model."),
 }

@@ -63,7 +63,10 @@ def sides(tx: Tx, dream: StoredDream) -> list[Sides]:
     found = []
     for touch in records.under(tx, Touch, [dream.id]):
         store_id = dream.outputs[0].memory_store_id
-        old, new = (memories.get_version(tx, store_id, id) if id else None for id in (touch.before, touch.after))
+        try:
+            old, new = (memories.get_version(tx, store_id, id) if id else None for id in (touch.before, touch.after))
+        except NotFound as error:
+            raise NotFound(f"The changes of {dream.id} are no longer kept. {error.message}") from None
         versions = [version for version in (old, new) if version]
         before, after = ((version.content or "") if version else None for version in (old, new))
         if (redacted := any(version.redacted_at for version in versions)) or before != after:
