@@ -12,7 +12,8 @@ import anthropic
 import httpx2
 from anthropic.lib.environments import EnvironmentWorker
 
-from tests.support.server import _forks, only, said, wait_for
+from tests.support.forks import fork
+from tests.support.server import only, said, wait_for
 
 WITH_MEMORY = """
 import asyncio, sys
@@ -59,8 +60,7 @@ class Site:
     @contextmanager
     def worker(self, folder, **options):
         """Start it once work is queued, since it pauses after an empty poll. It ends by being killed."""
-        process = _forks.Process(target=_work, args=(self.corral.url, self.id, self.key, folder, options))
-        process.start()
+        process = fork({"PATH": os.environ["PATH"]}, _work, self.corral.url, self.id, self.key, folder, options)
         try:
             yield process
         finally:

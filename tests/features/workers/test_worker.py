@@ -10,6 +10,7 @@ from corral.testing import Call, follow_plan, plan
 from tests.support.server import Corral, bash, only, said, wait_for
 from tests.support.skills import custom, read, upload
 from tests.support.teams import outcome, reports, start, verdict
+from tests.support.terminal import Shell
 from tests.support.workers import Site, ended, results
 
 
@@ -91,5 +92,7 @@ def test_a_session_that_is_never_used_does_not_keep_a_worker_from_the_others(cor
     site = Site(corral)
     unused, session = site.session(), site.session()
     session.send(plan(bash("echo served")))
+    cli = Shell.under(tmp_path, "").setting(CORRAL_URL=corral.url, CORRAL_API_KEY=corral.key)
     with site.worker(tmp_path):
+        assert cli("attach", session.id).stdout == "Done.\n"  # It does not take the wait for a question.
         assert results(ended(session)) == ["served"] and site.state(unused) == "stopped"
