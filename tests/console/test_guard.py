@@ -69,7 +69,7 @@ def test_a_read_only_key_sees_pages_and_changes_nothing_until_it_is_revoked(corr
     assert not re.search(r"crl_[\w-]{30,}", shown := visitor.read(made)) and "of $2.50" in shown and "2099" in shown
     timeline = reader.read(f"/sessions/{session.id}")
     assert "Hello." in timeline and "Rename" not in timeline and "Rewind" not in timeline and "Keys" not in timeline
-    assert "Shared" in reader.read("/usage", by="session") and reader.get("/keys").status_code == 403
+    assert session.id in reader.read("/usage", by="session") and reader.get("/keys").status_code == 403
     form = {"csrf": reader.csrf, "message": "Hi", "text": "Hi", "event": sent.id, "call": "x", "result": "allow"}
     for method, path in every_route(session.id):
         if method == "POST" and path != "/console/sign-out":

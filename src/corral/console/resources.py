@@ -28,7 +28,7 @@ async def names(visit: Visit, *kinds: str) -> dict[str, str]:
     """By id, what is not archived of each kind that this server has."""
     paths = [f"/v1/{kind}" for kind in kinds if visit.api.serves(f"/v1/{kind}")]
     return {
-        each["id"]: each.get("name") or each.get("display_name", each["id"])
+        each["id"]: each.get("name") or each.get("display_name") or each["id"]
         for path in paths
         for each in await visit.api.all(path)
     }
