@@ -20,7 +20,7 @@ def describe(event: JsonObject) -> str | None:
             return f"Earlier steps left the view: {reason}."
         case {"type": "corral.cleared"}:
             return "Cleared the context."
-        case {"type": "corral.pinned", "text": text}:
+        case {"type": "corral.pinned", "text": text} if not event.get("is_objective"):  # Its message follows.
             replaced = f", in place of {event['supersedes']}" if event.get("supersedes") else ""
             return f"Pinned{replaced}: {one_line(text, _QUOTED)}"
         case {"type": "corral.excluded", "event_ids": event_ids}:

@@ -57,5 +57,5 @@ def brief(
         model_usage=summary.usage,
         private=summary.bill,
     )
-    pins = [Pinned(text=pin.text) for pin in then.pins.values()]
+    pins = [Pinned(text=pin.text) for pin in then.pins.values() if not pin.is_objective]
     return [handed_off, *pins, StateUpdated(state=state), *filter(None, [recap])]

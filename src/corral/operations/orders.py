@@ -1,12 +1,12 @@
 """Putting a session under a work order, and reading from its log how far the order has got."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from corral.domain import clock, json
 from corral.domain.blocks import TextBlock
 from corral.domain.errors import Invalid
-from corral.domain.events import Event
 from corral.domain.events.context import Lifted, Pinned
 from corral.domain.events.inputs import UserMessage
 from corral.domain.ids import new_id
@@ -35,14 +35,12 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
     if session.status != "idle" or isinstance(session.standing.stop_reason, RequiresAction):
         raise Invalid(f"Session {session_id} is at work, so it cannot take an order. Send user.interrupt first.")
     self_hosted.check_order(tx, session.setup, order)
-    inputs: list[Event] = []
     if session.setup.work_order_id:
         earlier = records.get(tx, StoredOrder, session.setup.work_order_id)
         records.put(tx, earlier.model_copy(update={"last_seq": session.last_seq}))
-        inputs.append(Lifted(event_id=earlier.pin_id))
     # The message starts the turn, and is what clients see. The model sees the pin in its place, and for good.
     message = UserMessage(content=[TextBlock(text=order.objective)])
-    pin = Pinned(text=order.objective, supersedes=message.id)
+    pin = Pinned(text=order.objective, supersedes=message.id, is_objective=True)
     now = clock.to_datetime(clock.now())
     stored = StoredOrder(
         id=new_id("order"),
@@ -51,7 +49,6 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
         session_id=session_id,
         order=order,
         dry_run=dry_run,
-        pin_id=pin.id,
         spent_before=spent(session),
         first_seq=session.last_seq + 1,
     )
@@ -59,7 +56,7 @@ def start(tx: Tx, session_id: str, order: Order, *, dry_run: bool = False) -> St
     sessions.replace_setup(tx, session_id, session.setup.model_copy(update=changes | {"work_order_id": stored.id}))
     if session.last_seq:
         threads.claim(tx, session_id, session.primary_thread_id)  # A brain that lingers would know of no order.
-    send.send(tx, session_id, [*inputs, pin, message])
+    send.send(tx, session_id, [*_lifting_objective(tx, session), pin, message])
     return records.put(tx, stored)
 
 
@@ -72,6 +69,20 @@ def spent(session: SessionRow) -> Spend:
     used = session.standing
     read = used.input_tokens + used.cache_read_tokens + used.cache_write_tokens
     return Spend(cost_usd=used.cost_usd, input_tokens=read, output_tokens=used.output_tokens)
+
+
+def _lifting_objective(tx: Tx, session: SessionRow) -> list[Lifted]:
+    """From the log, since a fork has its source's objective but not its order."""
+    entries = _in_effect(tx, session, ("corral.pinned",), 1, session.last_seq)
+    pins = (Pinned.model_validate_json(entry.body) for entry in entries)
+    return [Lifted(event_id=pin.id) for pin in pins if pin.is_objective][-1:]
+
+
+def _in_effect(tx: Tx, session: SessionRow, types: Sequence[str], first: int, last: int) -> list[Entry]:
+    """What a rewind has undone does not count."""
+    stretches = lineage.stretches(threads.get(tx, session.id, session.primary_thread_id).rewinds, last)
+    entries = log.of_types(tx, session.id, types, after=first - 1)
+    return [entry for entry in entries if any(entry.seq in stretch for stretch in stretches)]
 
 
 def _budget(session: SessionRow, order: Order) -> Budget | None:
@@ -150,14 +161,10 @@ class Progress:
 
 
 def progress(tx: Tx, stored: StoredOrder) -> Progress:
-    """What a rewind has undone does not count."""
     session = sessions.get(tx, stored.session_id)
-    rewinds = threads.get(tx, session.id, session.primary_thread_id).rewinds
-    in_effect = lineage.stretches(rewinds, stored.last_seq or session.last_seq)
     folded = Progress(stored, session)
-    for entry in log.of_types(tx, session.id, _TYPES, after=stored.first_seq - 1):
-        if any(entry.seq in stretch for stretch in in_effect):
-            folded.feed(entry)
+    for entry in _in_effect(tx, session, _TYPES, stored.first_seq, stored.last_seq or session.last_seq):
+        folded.feed(entry)
         if folded.ending and folded.ending.status != "failed":
             break
     if not folded.ending and (stored.last_seq is not None or session.archived_at):

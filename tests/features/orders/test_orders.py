@@ -139,16 +139,22 @@ def test_time_runs_out_wherever_the_order_is_and_other_ends_are_named(server):
 
 
 def test_a_rewind_takes_back_a_verdict_and_a_fork_is_under_no_order(server):
+    def pins(session_id):
+        return [pin["text"] for pin in server.http.get(f"/v1/sessions/{session_id}/pins").json()["data"]]
+
     order = Order(server, objective=plan(bash("touch made")), verify=["test -e made"])
     assert ending(order) == ("verified", None)
-    assert "work_order_id" not in server.http.post(f"{order.session.path}/fork").json()
+    fork = server.http.post(f"{order.session.path}/fork").json()
+    heir = server.http.post(f"{order.session.path}/handoff", json={"goal": "Go on."}).json()
+    assert "work_order_id" not in fork and pins(heir["id"]) == []
+    Order(server, session_id=fork["id"], objective="Another.").settled()
+    assert pins(fork["id"]) == ["Another."]
     before = {"before_event_id": order.events("span.model_request_start")[0]["id"]}
     server.http.post(f"{order.session.path}/rewind", json=before).raise_for_status()
     assert order.get()["status"] == "needs_input"
     second = Order(server, session_id=order.session.id, objective=plan(bash("touch other")), verify=["test ! -e made"])
     assert (ending(order), ending(second)) == (("failed", "interrupted"), ("verified", None))
-    pins = server.http.get(f"{order.session.path}/pins").json()["data"]
-    assert [pin["text"] for pin in pins] == [second.get()["objective"]]
+    assert pins(order.session.id) == [second.get()["objective"]]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ class PinParams(Wire):
 
 class Pinned(PinParams, Event):
     type: Literal["corral.pinned"] = "corral.pinned"
+    is_objective: bool = False
+    """A work order's. It ends at a handoff or at the next order, each of which has a goal of its own."""
 
 
 class ExclusionParams(Wire):

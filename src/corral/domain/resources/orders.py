@@ -93,7 +93,6 @@ class StoredOrder(Record):
     session_id: str
     order: Order
     dry_run: bool = False
-    pin_id: str
     spent_before: Spend
     first_seq: int
     last_seq: int | None = None

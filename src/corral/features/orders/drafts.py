@@ -40,7 +40,7 @@ def draft(handoff: Sequence[Event], earlier: Order | None) -> tuple[Draft, Draft
     sections = {
         "Current state": _current_state(briefing),
         "Decisions": _items([f"{each.text} ({each.status})" for each in state.decisions]),
-        "Constraints": _items([*state.constraints, *(pin for pin in pins if not earlier or pin != earlier.objective)]),
+        "Constraints": _items([*state.constraints, *pins]),
         "Known failures": _items(state.known_failures),
         "Other sources": _items([source for source in state.sources if source not in paths]),
     }
