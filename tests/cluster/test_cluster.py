@@ -9,6 +9,7 @@ from tests.support.cluster import Cluster
 from tests.support.postgres import free_port
 from tests.support.server import Session, bash, kinds, only, said, wait_for
 from tests.support.teams import outcome, reports, start, team, verdict
+from tests.support.workers import Site, ended, results
 
 pytestmark = pytest.mark.timeout(240)
 
@@ -87,6 +88,17 @@ def test_a_session_goes_on_from_its_checkpoint_when_its_hands_node_is_lost_and_c
     release(old, "lost")
     next(node for node in cluster.of("hands") if node is not old).stop()
     assert said(session.do(bash("ls; cat saved"))[0]).endswith("]\nsaved\n1\n2\n")
+
+
+def test_a_call_goes_to_the_hand_that_it_names(cluster, tmp_path):
+    site = Site(cluster)
+    session = cluster.session(extra_body={"hands": {"db": site.id, "box": cluster.environment().id}})
+    session.send(
+        plan(bash("touch own"), bash("touch box; ls", hand="box"), bash("touch db; ls", hand="db"), bash("ls"))
+    )
+    wait_for(lambda: site.work.stats(site.id).depth)
+    with site.worker(tmp_path):
+        assert results(ended(session))[1:] == ["box", "db", "own"]
 
 
 def test_a_rolling_restart_fails_no_turn(cluster):
