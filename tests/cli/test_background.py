@@ -3,6 +3,7 @@ import socket
 import stat
 
 from corral.testing import Call, Pause, plan
+from tests.support.server import NO_REGISTRIES
 from tests.support.terminal import eventually
 
 
@@ -81,12 +82,13 @@ def test_a_mistyped_config_is_one_line(own_cli):
 
 def test_with_no_model_the_three_ways_on_are_named(own_cli, model):
     own_cli.write("corral.toml", model.config())  # In the working directory, where it must not be found.
+    own_cli.write("corral/corral.toml", NO_REGISTRIES)
     unconfigured = own_cli.setting(CORRAL_CONFIG="")
     for said in (unconfigured("run", "hi", code=1).stderr, unconfigured("doctor").stdout):
         assert "ANTHROPIC_API_KEY" in said and "ollama/NAME" in said and "-m local" in said
 
 
 def test_the_config_is_found_in_the_users_directory(own_cli, model):
-    own_cli.write("corral/corral.toml", model.config())
+    own_cli.write("corral/corral.toml", model.config() + NO_REGISTRIES)
     checks = {check["name"]: check for check in own_cli.setting(CORRAL_CONFIG="").json("doctor")}
     assert checks["model"]["detail"] == "scripted" and not own_cli.background.exists()

@@ -1,7 +1,7 @@
 import pytest
 
 from corral.testing import Call, plan
-from tests.support.server import bash
+from tests.support.server import NO_REGISTRIES, bash
 from tests.support.sites import API, Site, egress_config
 from tests.support.terminal import Shell
 
@@ -67,6 +67,6 @@ def test_doctor_says_whether_search_is_offered(own_cli):
         )
 
     assert search(own_cli) == (None, "web_search is not offered: no service is configured")
-    own_cli.write("corral.toml", '[web_search]\nservice = "brave"\napi_key_env = "SEARCH_KEY"\n')
+    own_cli.write("corral.toml", '[web_search]\nservice = "brave"\napi_key_env = "SEARCH_KEY"\n' + NO_REGISTRIES)
     assert search(own_cli, code=1) == (False, "web_search is not offered: SEARCH_KEY holds no key")
     assert search(own_cli.setting(SEARCH_KEY="key"))[0] is True

@@ -98,7 +98,7 @@ class Shell:
     def api(self, method, path, **body):
         headers = {"x-api-key": self.key()}
         response = httpx2.request(
-            method, self.server()["url"] + path, json=body or None, headers=headers, trust_env=False
+            method, self.server()["url"] + path, json=body or None, headers=headers, trust_env=False, verify=False
         )
         return response.raise_for_status().json()
 

@@ -6,6 +6,7 @@ conversions cost more than the rest of a step. Making a connection imports the S
 
 import asyncio
 import json
+import ssl
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING
@@ -33,8 +34,11 @@ _LINGER_SECONDS = 5
 class Connection:
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
+        # Plain HTTP on loopback needs no certificates, which are slow to load. An empty context trusts nobody.
+        plain = provider.is_loopback and provider.base_url.startswith("http://")
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
         # A proxy from the environment cannot reach this machine's loopback.
-        http = httpx2.AsyncClient(limits=_LIMITS, trust_env=not provider.is_loopback)
+        http = httpx2.AsyncClient(limits=_LIMITS, verify=verify, trust_env=not provider.is_loopback)
         # Given no key, an SDK would look for the vendor's own and send it to this address.
         key, url = provider.key or "none", provider.base_url
         self._sdk: AsyncAnthropic | AsyncOpenAI
