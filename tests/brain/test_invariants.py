@@ -235,3 +235,12 @@ def test_any_history_keeps_the_invariants_and_comes_to_rest(random):
     for message, following in pairwise([*world.transcript.window.messages, None]):
         if calls := [part.id for part in message.parts if isinstance(part, ToolCall)]:
             assert [part.call_id for part in following.parts if isinstance(part, ToolResult)] == calls
+
+
+def test_an_interrupt_that_meets_a_childs_report_does_not_get_it_sent_again():
+    gates = {"report": frozenset(STOPS)}
+    now = Situation("sthr_2", "child", 1, inbox=(Interrupt(),), gates=gates, parent_id="sthr_1")
+    for ending in (None, "interrupted"):
+        reported = State(status="running", in_turn=True, ending=ending, gates_passed=frozenset(gates))
+        (idle,) = due(reported, now)
+        assert isinstance(idle, ThreadIdle) and due(fold(reported, idle), now) == [now.interrupt]

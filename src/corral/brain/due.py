@@ -5,6 +5,7 @@ and a thread goes idle only in a transaction that has seen its inbox.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from corral.brain.situation import (
@@ -22,6 +23,7 @@ from corral.brain.state import OpenCall, State
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Recovery
 from corral.domain.events import Event
+from corral.domain.events.inputs import Interrupt
 from corral.domain.events.model import Ending, Failure, Notice, RequestEnd, Requester, RequestStart
 from corral.domain.events.session import (
     Consequence,
@@ -98,6 +100,14 @@ def _close_orphaned_request(state: State, now: Situation) -> Events:
     return [RequestEnd(model_request_start_id=state.request.id, is_error=True, private=Ending(failure=_ORPHANED))]
 
 
+def _finish_before_interrupt(state: State, now: Situation) -> Events:
+    """A child that has passed its gates has told its parent, and would do so again if the interrupt came first."""
+    if not (now.interrupt and now.parent_id and state.gates_passed) or state.calls:
+        return ()
+    uninterrupted = replace(now, inbox=tuple(event for event in now.inbox if not isinstance(event, Interrupt)))
+    return () if stop(state, uninterrupted) == "budget_reached" else _go_idle(state, uninterrupted)
+
+
 def _interrupt(state: State, now: Situation) -> Events:
     """It overtakes queued messages, except one that came first and has not started its turn yet."""
     if not now.interrupt or state.request:
@@ -168,6 +178,7 @@ _RULES: Sequence[Callable[[State, Situation], Events]] = (
     _take_directive,
     _give_up_after_fruitless_wakes,
     _close_orphaned_request,
+    _finish_before_interrupt,
     _interrupt,
     _report_failure,
     _start_running,
