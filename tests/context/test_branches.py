@@ -11,6 +11,7 @@ from corral.store.lineage import stretches
 from corral.testing import Call, Fail, Pause, follow_plan, plan
 from tests.support.contexts import RULE, frequent_snapshots, get, is_summary, post, seen
 from tests.support.server import TOOLSET, Corral, Session, bash, custom_tool, kinds, only, said, wait_for
+from tests.support.teams import children, reports, start
 
 
 def files(session):
@@ -186,3 +187,21 @@ def test_an_archived_session_can_be_forked_but_not_rewound(corral):
     assert files(branch(session, "/fork")) == "a:kept"
     with pytest.raises(anthropic.BadRequestError, match="archived"):
         corral.sdk.post(session.path + "/rewind", body={"before_event_id": messages(session)[0].id}, cast_to=object)
+
+
+def test_a_lead_is_told_of_a_child_whose_report_was_still_on_its_way_at_the_cut(shared_corral):
+    corral, roster = shared_corral, {"type": "coordinator", "agents": [{"type": "self"}]}
+    session = corral.session(corral.agent(tools=[custom_tool("lookup")], multiagent=roster))
+    events = session.turn(plan([start("self", "Look."), Call("lookup")]))
+    (child,) = children(session)
+    assert not reports(events) and child.status == "idle"
+
+    (call_id,) = events[-1].stop_reason.event_ids
+    events = session.turn({"type": "user.custom_tool_result", "custom_tool_use_id": call_id})
+    cut = {"before_event_id": only(events, "agent.thread_message_received")[0].id}
+    fork = corral.http.post(f"{session.path}/fork", json=cut).json()
+    assert f"nothing more: {child.id}" in corral.http.get(f"/v1/sessions/{fork['id']}/context").text
+
+    events = session.turn(plan([start("self", "Look again."), Call("lookup")]))
+    rewound = corral.http.post(f"{session.path}/rewind", json={"before_event_id": only(events, "user.message")[0].id})
+    assert rewound.is_success, "a queued report is no reason to refuse"

@@ -13,6 +13,7 @@ from corral.domain.events import Event
 from corral.domain.events.context import Forked, Rewound
 from corral.domain.events.inputs import Interrupt
 from corral.domain.events.session import ThreadIdle
+from corral.domain.events.threads import MessageReceived
 from corral.domain.resources.descents import Descent
 from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import ForkParams, HandoffParams, RewindParams
@@ -163,7 +164,8 @@ def _stop_waiting(session_id: str, params: RewindParams, tx: Tx) -> Event | None
     session = _lock_idle(tx, session_id, params)
     if not session.standing.pause:
         return None
-    if queued := next(filter(is_message, inbox.pending(tx, session_id, session.primary_thread_id)), None):
+    waiting = filter(is_message, inbox.pending(tx, session_id, session.primary_thread_id))
+    if queued := next((event for event in waiting if not isinstance(event, MessageReceived)), None):
         raise Invalid(
             f"Session {session_id} cannot be rewound while the message {queued.id} is queued. Answer its calls or "
             f"send user.interrupt, which starts that message, or fork it before {params.before_event_id}."
@@ -179,8 +181,16 @@ def _idle_after(session_id: str, event: Event, tx: Tx) -> log.Entry | None:
 def _end_children(tx: Tx, session_id: str, cut: int, source_id: str) -> list[str]:
     """Ends those that went on past the cut in the source, and returns the ones that existed before it."""
     overtaken = {thread.id for thread in threads.of(tx, source_id) if thread.last_seq >= cut or thread.in_turn}
+    overtaken |= _heard_from(tx, source_id, cut)
     children = [thread for thread in threads.living(tx, session_id) if thread.parent_id and thread.id in overtaken]
     for child in children:
         end(tx, session_id, child)
     known = created_before(tx, session_id, cut) if children else set()
     return [child.id for child in children if child.id in known and child.assignment and child.assignment.shown]
+
+
+def _heard_from(tx: Tx, session_id: str, cut: int) -> set[str]:
+    """The senders of messages that are taken only after the cut. Their parent would wait for these for ever."""
+    taken = [entry.event() for entry in log.of_types(tx, session_id, ["agent.thread_message_received"], after=cut - 1)]
+    late = [*taken, *inbox.pending(tx, session_id)]
+    return {event.from_session_thread_id for event in late if isinstance(event, MessageReceived)}
