@@ -28,6 +28,11 @@ class Scope:
     """Only a child has these two."""
 
     @property
+    def wake(self) -> tuple[str, str, int]:
+        """A key for what is read once for each wake. It has the session, since a fork's children keep their ids."""
+        return self.session_id, self.thread_id, self.epoch
+
+    @property
     def agent(self) -> AgentDefinition:
         """The one that this thread runs."""
         return self.assignment.agent if self.assignment else self.session_agent

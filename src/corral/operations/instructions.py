@@ -69,7 +69,7 @@ class Instructions:
         Files are saved while the model thinks, so a new one shows a step late, unless the last calls name its kind.
         """
         ids = scope.workspace_id, scope.session_id
-        survey = self._of_wakes.get(wake := (scope.thread_id, scope.epoch))
+        survey = self._of_wakes.get(scope.wake)
         try:
             if any(map(_may_write_one, last_calls)):
                 await self._hands.checkpoints.at(*ids, None)  # Waits for the save that is under way.
@@ -79,7 +79,7 @@ class Instructions:
                 survey = await self._stored(*ids)
         except CorralError as error:  # The session's next call reports that its files are lost.
             _log.warning("workspace not surveyed", session_id=scope.session_id, cause=error.message)
-        self._of_wakes.put(wake, survey := survey or Survey())
+        self._of_wakes.put(scope.wake, survey := survey or Survey())
         return survey
 
     async def read(self, scope: Scope, documents: Sequence[Document]) -> list[str]:

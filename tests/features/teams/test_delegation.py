@@ -209,9 +209,13 @@ def test_rewind_fork_and_handoff_with_children(shared_corral):
     assert [child.status for child in children(session)] == ["idle", "terminated", "terminated"]
     assert [child.status for child in children(fork)] == ["idle", "terminated"]
 
+    upload = corral.beta.files.upload(file=("zebra.txt", b"Stripes."))
+    fork.api.resources.add(fork.id, type="file", file_id=upload.id, mount_path="/zebra.txt")
     for branch in (session, fork):
         ask = Call("send_to_agent", {"thread_id": kept.id, "message": plan(bash("ls"), f"In {branch.id}.")})
         assert reports(branch.turn(plan(ask))) == [f"In {branch.id}."]
+        asked = [request for request in corral.model.requests if request.model == "scripted-chat"][-1]
+        assert ("zebra.txt" in asked.system) == (branch is fork)
         assert "late" not in said(only(log_of(branch, kept), "agent.tool_result")[0])
         context = corral.http.get(f"{branch.path}/context").text
         assert f"will send nothing more: {resumed.id}" in context and "Three." not in context

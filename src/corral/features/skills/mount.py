@@ -48,12 +48,12 @@ class SkillMounts:
         """Those of this thread's own agent."""
         if not scope.agent.skills:
             return []
-        if (found := self._of_wakes.get(wake := (scope.thread_id, scope.epoch))) is None:
+        if (found := self._of_wakes.get(scope.wake)) is None:
             chosen, _ = await self._store.read(scope.workspace_id, partial(_choose, session_id=scope.session_id))
             taken = await self._taken(scope)
             own = {ref: name for ref, name in chosen.names.items() if ref in scope.agent.skills}
             found = [Attached(chosen.versions[name], self._folder(scope, name, taken)) for name in own.values()]
-            self._of_wakes.put(wake, found)
+            self._of_wakes.put(scope.wake, found)
         return found
 
     async def instructions(self, scope: Scope, version: SkillVersion) -> str:

@@ -47,11 +47,11 @@ class ResourceMounts:
         """Read once for each wake, so a change is told from the next turn on."""
         if not scope.agent.toolset:
             return Offer()
-        if (offer := self._offers.get(wake := (scope.thread_id, scope.epoch))) is None:
+        if (offer := self._offers.get(scope.wake)) is None:
             found = await self._resources(scope.workspace_id, scope.session_id)
             on_host = self._uploads(self._hands.folder(scope.workspace_id, scope.session_id)).root
             offer = Offer(prompt=briefing(found, UPLOADS if self._hands.isolated else PurePosixPath(on_host)))
-            self._offers.put(wake, offer)
+            self._offers.put(scope.wake, offer)
         return offer
 
     async def grant(self, workspace_id: str, session_id: str) -> Grant:
