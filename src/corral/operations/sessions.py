@@ -26,7 +26,7 @@ from corral.operations import (
     skills,
     vaults,
 )
-from corral.store import Tx, append, inbox, log, records, sessions, threads
+from corral.store import Tx, append, inbox, log, outcomes, records, sessions, threads
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
 
@@ -113,6 +113,7 @@ def archive(tx: Tx, session_id: str) -> SessionRow:
         threads.claim(tx, session_id, thread.id)  # Fences a brain that has woken and not yet written.
     sessions.change(tx, session_id, status="terminated", archived_at=now, updated_at=now)
     resources.erase_tokens(tx, session_id)
+    outcomes.abandon(tx, session_id)
     cleanup.after_archiving(tx, session_id)
     tx.signal(sessions.TOPIC, sessions.Change("archived", session))
     tx.signal(log.topic(session_id), SessionTerminated(processed_at=clock.to_datetime(now)))

@@ -2,7 +2,7 @@ import anthropic
 import pytest
 
 from corral.testing import Call, Fail, Pause, follow_plan, plan
-from tests.support.server import Corral, bash, kinds, only, said, wait_for
+from tests.support.server import Corral, bash, custom_tool, kinds, only, said, wait_for
 from tests.support.teams import limit, outcome, start, team, verdict
 
 
@@ -103,3 +103,11 @@ def test_grading_waits_for_children_and_for_money(corral):
     assert events[-1].stop_reason.type == "budget_reached" and "late.csv" in graders[0].texts("user")[0]
     session.api.update(session.id, budget=None)
     assert grades(session.settle()) == [(0, "satisfied")] and said(only(events, "agent.message")[-1]) == "Done."
+
+
+def test_archiving_a_session_ends_its_outcome(corral):
+    grade_with(corral)
+    session = corral.session(corral.agent(tools=[custom_tool("lookup")]))
+    session.turn(outcome(plan(Call("lookup"))))
+    (standing,) = session.api.archive(session.id).outcome_evaluations
+    assert standing.result == "interrupted" and standing.completed_at
