@@ -44,9 +44,7 @@ class Models:
         self._connecting = asyncio.Lock()
         self._local: dict[str, LocalModel] = {}
         self._prompts = Prompts()
-        self.embedding_model = settings.roles.embedding
         self.roles = settings.roles
-        self.planner_model = settings.roles.planner
         self._embedder: LocalEmbedder | None = None
 
     def check(self, config: ModelConfig) -> None:
@@ -96,11 +94,11 @@ class Models:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """A vector for each text, from the model that has the embedding role."""
-        assert self.embedding_model, "callers ask first whether there is one"
-        if (route := configured_route(self.embedding_model, self._settings)) and route.provider == "local":
+        assert self.roles.embedding, "callers ask first whether there is one"
+        if (route := configured_route(self.roles.embedding, self._settings)) and route.provider == "local":
             self._embedder = self._embedder or LocalEmbedder(route.name)
             return await self._embedder.embed(texts)
-        _, name, connection = await self._reach(self.embedding_model)
+        _, name, connection = await self._reach(self.roles.embedding)
         return await embeddings.embed(connection, name, texts)
 
     async def aclose(self) -> None:

@@ -37,7 +37,7 @@ class Meaning:
         self, workspace_id: str, index: Index, text: str, wanted: Callable[[Origin], bool]
     ) -> list[Origin]:
         """The best comes first. There are none without an embedding model, or when it fails."""
-        model = self._models.embedding_model
+        model = self._models.roles.embedding
         if model is None or time.monotonic() < self._resting_until:
             return []
         try:

@@ -57,6 +57,6 @@ async def describe_server(who: Who) -> ServerInfo:
     return ServerInfo(
         version=corral.__version__,
         default_model=models.default_model,
-        planner_model=models.planner_model,
+        planner_model=models.roles.planner,
         busy=await who.core.busy(),
     )

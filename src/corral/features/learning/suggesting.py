@@ -74,7 +74,7 @@ def _trace(tx: Tx, session_id: str, seen: set[str]) -> Trace:
 
 
 async def _alike(models: Models, traces: list[Trace], least_sessions: int) -> list[Group]:
-    if not models.embedding_model or not (messages := procedures.messages(traces)[-MOST_EMBEDDED:]):
+    if not models.roles.embedding or not (messages := procedures.messages(traces)[-MOST_EMBEDDED:]):
         return []
     texts, vectors = [each.lines[0].text for each in messages], []
     async with asyncio.timeout(EMBEDDING_SECONDS):
