@@ -6,6 +6,11 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
+on_both = pytest.mark.parametrize("back_end", ["bubblewrap", "docker"])
+"""For what the back end provides. The guest, which does the rest, is the same in both."""
+
 
 class Box:
     def __init__(self, sandbox, folder):

@@ -63,7 +63,7 @@ def draw(spec: Spec, image: Image, facts: Facts, settings: ContainerSettings) ->
         "Hostname": rootfs.HOSTNAME,
         "WorkingDir": "/",
         "StopSignal": "SIGKILL",
-        "Healthcheck": {"Test": ["NONE"]},
+        "Healthcheck": {"Test": ["NONE"]} if image.has_healthcheck else None,  # Podman sets a timer even for NONE.
         "HostConfig": _confinement(spec, facts, settings) | _file_system(spec, binds),
     }
 

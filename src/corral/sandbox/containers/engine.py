@@ -45,8 +45,9 @@ class Engine:
                 if error.status == _NOT_FOUND:
                     return None
                 raise
-        variables = dict(entry.partition("=")[::2] for entry in (found.get("Config") or {}).get("Env") or ())
-        return Image(name, found["Id"], found["Architecture"], variables)
+        config = found.get("Config") or {}
+        variables = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
+        return Image(name, found["Id"], found["Architecture"], variables, bool(config.get("Healthcheck")))
 
     async def pull(self, name: str) -> None:
         async with self._client(_PULL_SECONDS) as docker:

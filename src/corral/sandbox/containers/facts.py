@@ -21,3 +21,4 @@ class Image:
     id: str
     architecture: str
     variables: Mapping[str, str]
+    has_healthcheck: bool
