@@ -18,8 +18,8 @@ from tests.support.server import wait_for
 IMAGE = "localhost/corral-test:1"
 
 _PROGRAMS = (
-    "bash sh python3 git curl cat chmod cp cut echo env false find grep head id kill ln ls mkdir mv nohup rm sed seq setsid "
-    "sha256sum sleep sort stat sync tail tee touch tr true unshare wc whoami xargs"
+    "bash sh python3 git curl cat chmod cp cut echo env false find grep head id kill ln ls mkdir mv nohup rm sed seq "
+    "setsid sha256sum sleep sort stat sync tail tee touch tr true unshare wc whoami xargs"
 )
 _UNNEEDED = re.compile(r"/(test|config-[^/]*|idlelib|lib2to3|pydoc_data|ensurepip|tkinter|unittest|distutils)$|\.exe$")
 
