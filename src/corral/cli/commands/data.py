@@ -98,10 +98,11 @@ def move(
     now, _ = _site(data, config)
     target, _ = _site(data, config, **{name: new for name, new in (("database", database), ("blobs", blobs)) if new})
     # The config may name the new places already, so what the folder itself has comes first.
+    names_new_blobs = now.blobs == target.blobs and (now.data / "blobs").exists()
     source = replace(
         now,
         database_url=None if (now.data / transfer.FILE).exists() and not _has_moved(now) else now.database_url,
-        blobs_setting=None if (now.data / "blobs").exists() else now.blobs_setting,
+        blobs_setting=None if names_new_blobs else now.blobs_setting,
     )
     if not (target.database_url or target.blobs_setting):
         raise Usage("Say where to: --database postgresql://HOST/NAME, --blobs s3://BUCKET/PREFIX, or both.")
@@ -109,8 +110,10 @@ def move(
         source.require_data()
     with _file_errors():
         done = asyncio.run(move_up(source, target))
-    rows = "The database was there already." if done.was_there else f"Copied {count(done.sessions, 'session')}."
-    output.note(f"{rows} Copied {count(done.copied.blobs, 'blob')} ({decimal(done.copied.bytes)}).")
+    output.note(f"Copied {count(done.copied.blobs, 'blob')} ({decimal(done.copied.bytes)}).")
+    if target.database_url:
+        sessions = count(done.sessions, "session")
+        output.note("The database was there already." if done.was_there else f"Copied the database, with {sessions}.")
     output.note("Set `database` and `blobs` in corral.toml to match. On every new node, set the same sealing key:")
     own = f'"$(cat {shlex.quote(str(source.data / sealing.FILE))})"'
     output.note(f"    {sealing.VARIABLE}={'<as it is here>' if os.environ.get(sealing.VARIABLE) else own}")
