@@ -22,6 +22,7 @@ from corral.hands import Errand, Errands
 from corral.hands.mounting import merged
 from corral.net import Network
 from corral.ports import Mounted
+from corral.sandbox.errors import CannotStart
 from corral.sandbox.protocol import Exit
 
 _FORMAT = 1  # Raised when the same packages would be built differently.
@@ -60,7 +61,7 @@ class Installer:
             return manager.mounted(
                 await self.builds.get(scope.workspace_id, scope.session_id, key, circumstances, make)
             )
-        except NotInstalled as error:
+        except (NotInstalled, CannotStart) as error:
             return Mounted(problems=[not_installed(kind, error.message)])
 
     async def _key(self, manager: Manager, names: Sequence[str], base: Mounted, image_id: str) -> str:
