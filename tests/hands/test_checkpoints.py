@@ -62,7 +62,7 @@ class Thread:
 
     async def idle(self):
         if self.checkpoints.stops(self.scope):
-            await self.checkpoints.check(self.scope)
+            await self.checkpoints.check(self.scope, "end_turn")
 
     async def order(self, before_seq):
         """Returns the sequence number of the rewind, and what it cannot restore."""
