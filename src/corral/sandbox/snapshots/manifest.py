@@ -20,6 +20,7 @@ LONGEST_CHAIN = 100
 
 _FORMAT = 1
 _LENGTH_BYTES = 4
+_USUAL_BYTES = 64 << 10
 
 
 def seal(
@@ -47,10 +48,17 @@ def seal(
 async def load(blobs: Blobs, workspace_id: str, digest: str | None) -> Snapshot:
     chain: list[tuple[str, JsonObject]] = []
     while digest:
-        manifest = await asyncio.to_thread(_parsed, await blobs.get(workspace_id, digest))
+        manifest = await asyncio.to_thread(_parsed, await _end_of(blobs, workspace_id, digest))
         chain.append((digest, manifest))
         digest = manifest["parent"]
     return await asyncio.to_thread(_folded, chain) if chain else EMPTY
+
+
+async def _end_of(blobs: Blobs, workspace_id: str, digest: str) -> bytes:
+    """Enough of a blob to hold its manifest. The pack before that is not needed yet."""
+    end = await blobs.get(workspace_id, digest, slice(-_USUAL_BYTES, None))
+    needed = int.from_bytes(end[-_LENGTH_BYTES:]) + _LENGTH_BYTES
+    return end if needed <= len(end) else await blobs.get(workspace_id, digest, slice(-needed, None))
 
 
 def _parsed(blob: bytes) -> JsonObject:
