@@ -58,10 +58,13 @@ class Mirror(ThreadingHTTPServer):
         """A whole environment, in which the host's tools know only this mirror, each with its own way to log in."""
         home, login = home or self.home, f"reader:{PASSWORD}@"
         index, registry = self.url("mirror", "/pypi/simple/", login), self.url("mirror", "/npm/")
+        crates = self.url("mirror", "/crates/", login)
         sources = f"Types: deb\nURIs: {self.url('mirror', '/apt')}\nSuites: ./\nSigned-By: {home}/key.gpg\n"
         files = {
             "uv.toml": f'[[index]]\nurl = "{index}"\ndefault = true\n',
             "npmrc": f"registry={registry}\r\n{registry.removeprefix('http:')}:_authToken=${{MIRROR_TOKEN}}\r\n",
+            "gemrc": f":sources: [{self.url('mirror', '/gems/', login)!r}]\n",
+            "cargo/config.toml": f'[source]\ncrates-io.replace-with = "own"\nown.registry = "sparse+{crates}"\n',
             "apt.conf": f'Dir::Etc "{home}/apt";\nDir::State "{home}/apt";\nDir::Cache "{home}/apt";\n',
             "apt/sources.list.d/mirror.sources": f"# Not http://old.test/\n{sources}",
             "apt/auth.conf.d/mirror.conf": f"machine {self.url('mirror', '/apt')} login reader password {PASSWORD}\n",
@@ -81,6 +84,11 @@ class Mirror(ThreadingHTTPServer):
             "MIRROR_TOKEN": PASSWORD,
             "APT_CONFIG": str(home / "apt.conf"),
             "NETRC": os.devnull,
+            "CARGO_HOME": str(home / "cargo"),
+            "GEMRC": str(home / "gemrc"),
+            "GOENV": "off",
+            "GOPROXY": self.url("mirror", "/go", login),
+            "GOSUMDB": "off",
         }
 
     def corral(self, home, config=None, **options):

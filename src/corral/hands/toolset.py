@@ -93,6 +93,10 @@ class Hands:
         return Offer(tools, catalogue.prompt(self._node.backend, hand.folder, brief=brief)) if tools else Offer()
 
     @property
+    def node_name(self) -> str:
+        return self._node.name
+
+    @property
     def isolated(self) -> bool:
         """If not, commands see the host's own paths, and nothing can be bound."""
         return self._node.backend.isolated

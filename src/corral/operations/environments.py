@@ -20,6 +20,9 @@ _MOST_PACKAGES = 200
 # Each package manager has the last word on its names. These keep out options, paths and apt's patterns.
 _PACKAGE_FORMS = {
     "apt": (r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9-]+)?([=/][A-Za-z0-9.+:~*-]+)?", "jq or jq=1.6-2"),
+    "cargo": (r"\w[\w-]*(@\S+)?", "ripgrep or ripgrep@14.1.0"),
+    "gem": (r"\w[\w.-]*(:.+)?", "rake or rake:13.2.1"),
+    "go": (r"\w[\w.~/-]*(@[\w.+/-]+)?", "example.com/tool or example.com/tool@v1.2.0"),
     "npm": (r"[@\w].*", "lodash or @types/node@22"),
     "pip": (r"[A-Za-z0-9].*", "pandas or pandas==2.2.0"),
 }
@@ -80,8 +83,6 @@ def _save(tx: Tx, environment: Environment, scope: str | None) -> Environment:
 def _check_packages(config: CloudConfig) -> None:
     declared = config.packages.declared()
     for manager, names in declared.items():
-        if manager not in _PACKAGE_FORMS:
-            raise Unsupported(f"{manager} packages: it installs apt, npm and pip ones")
         if len(names) > _MOST_PACKAGES:
             raise Invalid(f"config.packages.{manager}: at most {_MOST_PACKAGES} packages")
         form, example = _PACKAGE_FORMS[manager]

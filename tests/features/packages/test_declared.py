@@ -163,7 +163,7 @@ def test_unsafe_host_installs_nothing_and_says_so(tmp_path, mirror):
 @pytest.mark.parametrize(
     ("packages", "words"),
     [
-        *(({kind: ["x"]}, f"not support {kind} packages") for kind in ("cargo", "gem", "go")),
+        *(({kind: ["--x"]}, f"{kind}.0: must be one package") for kind in ("cargo", "gem", "go")),
         *(({kind: ["ok", "--help"]}, f"packages.{kind}.1: must be one package") for kind in ("apt", "npm", "pip")),
         ({"pip": ["one\ntwo"]}, "must be one package"),
         ({"pip": ["one\0"]}, "must be one package"),

@@ -41,7 +41,8 @@ def diagnose(settings: PackageSettings, backend: Backend, limits: Limits, networ
         except CannotStart:
             return []
         of_toolchains = [_of_toolchain(name, toolchain, errand) for name, toolchain in settings.toolchains.items()]
-        return await asyncio.gather(*map(check, MANAGERS), *of_toolchains)
+        present = [manager for manager in MANAGERS if manager.is_common or tools.in_sandbox(manager.name)]
+        return await asyncio.gather(*map(check, present), *of_toolchains)
 
     if not backend.isolated:
         return [Check("packages", None, f"{backend.name} cannot install an environment's packages.", "Use bubblewrap.")]

@@ -26,6 +26,7 @@ from corral.sandbox.errors import CannotStart
 from corral.sandbox.protocol import Exit
 
 _FORMAT = 1  # Raised when the same packages would be built differently.
+_AFTER_APT = ("cargo", "gem", "go", "npm", "pip")
 _HEAD, _TAIL = 600, 1800
 
 # Other sandboxes may be other users. And what is published must be on the disk, or a power cut would spoil it for good.
@@ -45,7 +46,7 @@ class Installer:
     async def install(self, scope: Scope, base: Mounted) -> Mounted:
         """`base` with the packages. System ones come first, since the others may need them to compile."""
         system = await self._add(scope, base, "apt")
-        others = await asyncio.gather(*(self._add(scope, merged([base, system]), name) for name in ("npm", "pip")))
+        others = await asyncio.gather(*(self._add(scope, merged([base, system]), name) for name in _AFTER_APT))
         return merged([base, system, *others])
 
     async def _add(self, scope: Scope, base: Mounted, kind: str) -> Mounted:

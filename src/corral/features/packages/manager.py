@@ -52,6 +52,8 @@ class Registries:
 
 class Manager(ABC):
     name: str
+    is_common = True
+    """If not, nothing is said of it unless it is there, or an environment asks for it."""
 
     @property
     def prefix(self) -> str:

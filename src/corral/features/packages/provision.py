@@ -16,7 +16,7 @@ from corral.domain.resources.environments import CloudConfig, Environment, Limit
 from corral.domain.scope import Scope
 from corral.egress import Grant
 from corral.features import Feature
-from corral.features.packages import npm, pip, toolchains
+from corral.features.packages import languages, npm, pip, toolchains
 from corral.features.packages.apt import Apt
 from corral.features.packages.builds import Builds
 from corral.features.packages.host_tools import HostTools
@@ -30,7 +30,7 @@ from corral.net import Network
 from corral.ports import Mounted, Offer
 from corral.store import ANY_WORKSPACE, Store, Tx, placements, records, sessions
 
-MANAGERS: tuple[Manager, ...] = (Apt(), npm.Npm(), pip.Pip())
+MANAGERS: tuple[Manager, ...] = (Apt(), npm.Npm(), pip.Pip(), languages.Cargo(), languages.Gem(), languages.Go())
 
 _COLLECT_SECONDS = 3600
 _PROMPT = "You can install packages with {}. apt-get and sudo do not work."
@@ -50,8 +50,9 @@ class Provision:
         folder: Path,
         *,
         isolated: bool,
+        node_name: str,
     ) -> None:
-        self._store, self._isolated = store, isolated
+        self._store, self._isolated, self._node_name = store, isolated, node_name
         self._managers = [manager for manager in MANAGERS if isolated and manager.name in settings.packages.managers]
         tools = HostTools(os.environ, toolchains.search_path(settings.toolchains))
         self._toolchains = toolchains.mounted(settings.toolchains)
@@ -71,7 +72,9 @@ class Provision:
         if (version := (environment.id, environment.updated_at)) not in self._begun:
             self._begun.add(version)
             self._spawn(self._mounted(scope))
-        usable = " and ".join(f"`{manager.name} install`" for manager in self._managers if manager.name != "apt")
+        usable = " and ".join(
+            f"`{manager.name} install`" for manager in self._managers if manager.name in ("npm", "pip")
+        )
         return Offer(prompt=_PROMPT.format(usable)) if usable and not profile.short_prompt else Offer()
 
     async def prepare(self, scope: Scope, folder: Path) -> Mounted:
@@ -117,7 +120,7 @@ class Provision:
         while True:
             self._begun.clear()
             try:
-                rows = await self._store.read(ANY_WORKSPACE, lambda tx: placements.on_node(tx, "local"))
+                rows = await self._store.read(ANY_WORKSPACE, lambda tx: placements.on_node(tx, self._node_name))
                 await self._builds.collect({row.session_id for row in rows})
             except (Unavailable, OSError) as error:
                 _log.warning("package builds not collected", cause=str(error))
@@ -129,5 +132,7 @@ class Provision:
 
 
 def packages_feature(settings: PackageSettings, store: Store, hands: Hands, network: Network, data: Path) -> Feature:
-    provision = Provision(settings, store, hands.errands, network, data / "packages", isolated=hands.isolated)
+    provision = Provision(
+        settings, store, hands.errands, network, data / "packages", isolated=hands.isolated, node_name=hands.node_name
+    )
     return Feature(toolsets=[provision], mounts=[provision], grants=[provision], close=provision.close)

@@ -1,7 +1,7 @@
 """The `[packages]` and `[toolchains]` tables of corral.toml."""
 
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
@@ -9,6 +9,7 @@ from corral.domain.wire import Wire
 from corral.sandbox.folder import TREES
 
 _SANDBOX_OWN = (*TREES.values(), "/proc", "/dev", "/etc", "/usr", "/run/corral", "/var/tmp", "/opt/corral")
+_Manager = Literal["apt", "cargo", "gem", "go", "npm", "pip"]
 _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
@@ -40,7 +41,7 @@ class Toolchain(Wire):
 
 
 class Packages(Wire):
-    managers: frozenset[Literal["apt", "npm", "pip"]] = frozenset(["apt", "npm", "pip"])
+    managers: frozenset[_Manager] = frozenset(get_args(_Manager))
     build_seconds: Annotated[float, Field(gt=0, le=86_400)] = 1200
     retry_seconds: Annotated[float, Field(ge=0, le=86_400)] = 30
     """For this long, sandboxes that start are told of a failed build instead of waiting for another."""
