@@ -79,8 +79,8 @@ class Gem(_Language):
 
     def mounted(self, files: Path) -> Mounted:
         # With a colon at the end, Ruby adds its own folders.
-        variables = {"PATH": (f"{self.prefix}/bin",), "GEM_PATH": f"{self.prefix}:", "GEMRC": f"{CONFIG}/gemrc"}
-        return Mounted([Bind(files, self.prefix)], variables)
+        variables = {"GEM_PATH": f"{self.prefix}:", "GEMRC": f"{CONFIG}/gemrc"}
+        return Mounted([Bind(files, self.prefix)], {"PATH": (f"{self.prefix}/bin",), **variables})
 
 
 class Go(_Language):
