@@ -4,7 +4,7 @@ import pytest
 from corral.testing import Call, plan
 from tests.features.deployments.support import deploy
 from tests.support.server import Corral, custom_tool, kinds, only
-from tests.support.teams import children, limit, reports, start, team
+from tests.support.teams import children, limit, outcome, reports, start, team
 
 CONFIG = """
 [models.free]
@@ -70,3 +70,13 @@ def test_a_model_needs_a_price_which_may_be_zero(corral):
     assert refusal(lambda: session.api.update(session.id, budget=limit(200))) == "model_not_budgetable"
     session.api.update(session.id, budget=None)
     assert session.settle()[-1].stop_reason.type == "end_turn"
+
+
+def test_a_grader_that_waits_for_money_is_ended_only_with_a_grade(corral):
+    session = corral.session(corral.agent(tools=()), budget=limit(1))
+    assert session.turn(outcome(plan("x" * 16_000)))[-1].stop_reason.type == "budget_reached"
+    grader = corral.http.get(f"{session.path}/threads", params={"include": "corral"}).json()["data"][-1]
+    with pytest.raises(anthropic.BadRequestError, match="is a grader"):
+        session.api.threads.archive(grader["id"], session_id=session.id)
+    (end,) = only(session.turn({"type": "user.interrupt"}), "span.outcome_evaluation_end")
+    assert end.result == "interrupted" and end.outcome_evaluation_start_id

@@ -29,6 +29,8 @@ def archive(tx: Tx, session_id: str, thread_id: str) -> ThreadRow:
         raise Invalid("The primary thread ends only with its session. Archive the session instead.")
     if thread.archived_at:
         return thread
+    if thread.assignment and thread.assignment.role == "grader":
+        raise Invalid(f"Thread {thread_id} is a grader, which ends with its grade. Interrupt it instead.")
     if thread.status != "idle":
         raise Invalid(f"Thread {thread_id} cannot be archived while it is running. Interrupt it first.")
     last_words: list[Event] = []
