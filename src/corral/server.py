@@ -76,7 +76,7 @@ def serve(
             else None
         )
         async with _assembled(settings, data, address, seat) as (core, api, listener), asyncio.TaskGroup() as chores:
-            tasks = [chores.create_task(_warm(core.models))]
+            tasks = [chores.create_task(_warm(core.models, api))]
             tasks.append(chores.create_task(keep_tidy(core.store, core.blobs, data, settings.retention)))
             if exit_when_idle is not None:
                 tasks.append(chores.create_task(_stop_when_idle(listener, api, core, exit_when_idle)))
@@ -180,9 +180,10 @@ async def _keyring(store: Store, requests_per_minute: int | None) -> Keyring:
     return Keyring(store, {}, requests_per_minute)
 
 
-async def _warm(models: Models) -> None:
+async def _warm(models: Models, api: Api) -> None:
     await asyncio.sleep(0.2)  # An import holds the interpreter's lock, and whoever started the server is waiting.
     await models.warm()
+    await api.warm()
     gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
 
 

@@ -1,5 +1,6 @@
 """Puts the routes together into one application."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 
@@ -11,6 +12,7 @@ import corral
 from corral.api import access
 from corral.api.core import Core
 from corral.api.errors import handle_errors
+from corral.api.lazy import LazyRoute
 from corral.api.routes import (
     agents,
     branches,
@@ -60,6 +62,14 @@ class Api:
         self._app, self._hub = app, core.store.hub
         self._open_requests = 0
         self._last_request = time.monotonic()
+
+    async def warm(self) -> None:
+        """Builds the routes that a first message takes. Each other one is built by its first request."""
+        for module in (events, sessions, agents, environments):
+            for route in module.routes.routes:
+                if isinstance(route, LazyRoute):
+                    route.build()
+                await asyncio.sleep(0)
 
     @property
     def quiet_seconds(self) -> float:
