@@ -119,6 +119,8 @@ class Outcome:
                 return f"`corral attach {handle}` shows how it went on."
             case "interrupted" | "failed" | "out_of_time":
                 return f"Continue with `corral run -r {handle} PROMPT`."
+            case "out_of_budget" if not self.session.record["budget"]:
+                return "Its key has reached its monthly cap. `corral keys update` raises that, and the agent goes on."
             case "out_of_budget":
                 return f"`corral run -r {handle} --budget USD` raises the budget, and the agent goes on."
             case "done" | "verified" | "unverified" if self.session.has_directory:
