@@ -160,7 +160,7 @@ class Containers:
         runtime = f", under {self._settings.runtime}" if self._settings.runtime else ""
         works = f"{facts.product} runs commands in {self._settings.image}{runtime}, with no network or capabilities."
         remedy = "Use cgroups v2, and for a rootless engine delegate its memory and pids controllers."
-        memory = Check("memory limit", True, f"{limits.memory_mb} MB: the kernel holds the whole container to it.")
+        memory = Check("memory limit", True, f"{limits.memory_mb} MB, checked twice a second, under a cgroup ceiling.")
         if not facts.limits_memory:
             memory = Check("memory limit", None, f"{limits.memory_mb} MB, checked only twice a second.", remedy)
         processes = Check("process limit", True, f"{limits.processes} processes and threads, held by the kernel.")
