@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -108,8 +109,16 @@ class Podman:
         self.http.close()
         self._service.terminate()
         self._service.wait()
+        wait_for(lambda: not self._has_monitors())  # Their last act would mount the storage again.
         subprocess.run(["umount", "--lazy", self.home / "storage/overlay"], capture_output=True)
         shutil.rmtree(self.home, ignore_errors=True)
+
+    def _has_monitors(self):
+        for command in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                if bytes(self.home) in command.read_bytes():
+                    return True
+        return False
 
 
 def _programs():
