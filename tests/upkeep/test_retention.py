@@ -19,13 +19,16 @@ def test_gc_removes_what_is_past_its_time_and_loses_nothing_else(command, corral
         counts = {name: each["count"] for name, each in removed.items() if isinstance(each, dict) and each["count"]}
         return counts | ({"sessions": sorted(removed["sessions"])} if removed["sessions"] else {})
 
-    quiet, unsaved, awake = sessions = [corral.session() for _ in range(3)]
+    quiet, unsaved, unpacked, awake = sessions = [corral.session() for _ in range(4)]
+    unpacked.do(bash("touch unpacked"))
     quiet.do(bash("echo kept > quiet"))
     unsaved.do(bash("touch unsaved"))
     corral.stop()
     corral.start()
     awake.do(bash("touch awake"))
     corral.written("unsaved")[0].write_text("by a background job")
+    corral.written("unpacked")[0].write_text("by tar, which keeps a file's old date")
+    os.utime(corral.written("unpacked")[0], (0, 0))
     (orphan := corral.written("quiet")[0].parents[2] / "sesn_gone").mkdir()
     (stranger := corral.data / "sandboxes" / "wrkspc_of_another_database" / "sesn_1").mkdir(parents=True)
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from corral.domain.errors import NotFound
 from corral.hands.checkpoints.marks import Marks
@@ -14,7 +15,13 @@ from corral.sandbox.folder import Folder
 from corral.sandbox.snapshots import roots_of
 from corral.store import Store, Tx, census, checkpoints, log, sessions
 
-_NOTHING_TO_LOSE = 2**62
+
+class _Saved(NamedTuple):
+    at: int
+    last_event_at: int
+
+
+_NOTHING_TO_LOSE = _Saved(2**62, 2**62)
 
 
 async def sweep(store: Store, data: Path, workspace_id: str, quiet_since: int, *, dry_run: bool) -> AsyncIterator[int]:
@@ -39,7 +46,7 @@ async def sweep(store: Store, data: Path, workspace_id: str, quiet_since: int, *
         await asyncio.to_thread(Folder(path).remove)
 
 
-def _saved_at(session_id: str, quiet_since: int, tx: Tx) -> int | None:
+def _saved_at(session_id: str, quiet_since: int, tx: Tx) -> _Saved | None:
     """When its files were last saved. None if the folder has to stay."""
     if census.has_sandbox(tx, session_id):
         return None
@@ -54,14 +61,21 @@ def _saved_at(session_id: str, quiet_since: int, tx: Tx) -> int | None:
     if (latest := checkpoints.latest(tx, session_id)) and (latest.kind == "failed" or latest.inexact):
         return None
     event = log.find(tx, session_id, latest.id) if latest else None
-    return event.at if event and event.at else session.updated_at
+    return _Saved(event.at if event and event.at else session.updated_at, session.updated_at)
 
 
-def _has_unsaved(folder: Folder, saved_at: int) -> bool:
-    """A background job may have gone on writing after the last step."""
+def _has_unsaved(folder: Folder, saved: _Saved) -> bool:
+    """A background job may have gone on writing after the last step.
+
+    What `tar` or `cp -p` writes has an old date, and shows only by its ctime. So does what a restore has written
+    since the checkpoint, which is why that time is held against the last event instead.
+    """
     try:
-        written = (file.st_mtime_ns // 1000 for root in roots_of(folder).values() for file in _files(Path(root)))
-        return Marks(folder).unsaved() is not None or any(at > saved_at for at in written)
+        return Marks(folder).unsaved() is not None or any(
+            file.st_mtime_ns // 1000 > saved.at or file.st_ctime_ns // 1000 > saved.last_event_at
+            for root in roots_of(folder).values()
+            for file in _files(Path(root))
+        )
     except OSError:
         return True
 
