@@ -1,5 +1,6 @@
 """Pages and forms, without scripts."""
 
+import re
 from html.parser import HTMLParser
 
 from hypothesis import given
@@ -43,6 +44,9 @@ def test_a_rewind_stops_an_agent_that_is_at_work(corral, visitor):
     wait_for(lambda: only(session.history(), "span.model_request_start"))
     page = visitor.submit(f"/sessions/{session.id}/rewind", event=sent.id, files="on")
     assert page.endswith(f"?draft={sent.id}") and "Undone" in visitor.read(f"/sessions/{session.id}")
+    assert visitor.get(f"/sessions/{session.id}", draft="stream").status_code == 404
+    assert visitor.post(f"/sessions/{session.id}/rewind", event="stream").status_code == 404
+    assert 'route="/console/sessions/{session_id}/rewind",status="404"' in corral.http.get("/metrics").text
 
 
 def test_an_approver_sees_all_of_a_call_with_nothing_hidden(corral, visitor):
@@ -52,13 +56,13 @@ def test_an_approver_sees_all_of_a_call_with_nothing_hidden(corral, visitor):
     session.turn(
         plan(
             [
-                bash(f"echo \u202eab\r {long} end-1"),
+                bash(f"echo \u202eab\r é\U000e0041\u00ad\u2028\u3164 {long} end-1"),
                 Call("write", {"file_path": "a", "content": f"{long[:3000]} end-2"}),
             ]
         )
     )
     shown = visitor.read(f"/sessions/{session.id}").rpartition(" Agent ")[2]
-    assert "echo \\u202eab\\r" in shown and "end-1" in shown and "end-2" in shown
+    assert r"echo \u202eab\r é\U000e0041\xad\u2028\u3164" in shown and "end-1" in shown and "end-2" in shown
 
 
 def test_a_budget_is_set_reached_and_raised_and_a_failure_is_listed(corral, visitor):
@@ -145,10 +149,40 @@ def test_the_other_resources_are_made_and_changed_through_their_forms(corral, vi
     }
     dream = visitor.submit("/dreams", **store)
     wait_for(lambda: "Completed" in visitor.read(dream))
+    assert visitor.get(f"/agents/agent_{dream.rpartition('/')[2]}").headers["location"] == f"/console{dream}"
     visitor.submit("/dream_schedules", **store, **{"schedule.expression": "0 4 1 1 *"})
     assert "notes" in visitor.read("/dream_schedules")
     for listed in ("agents", "environments", "memory_stores", "skills", "deployments", "work_orders", "dreams"):
         assert " yet " not in visitor.read(f"/{listed}")
+
+
+def test_an_oauth_credential_is_made_and_its_scope_cleared(corral, visitor):
+    vault = visitor.submit("/vaults", display_name="production")
+    refresh = {"token_endpoint": "https://a.example/token", "client_id": "c", "refresh_token": "hush", "scope": "read"}
+    for method in ("none", "client_secret_post"):
+        client = {"token_endpoint_auth.type": method, "token_endpoint_auth.client_secret": "hush"}
+        auth = {"type": "mcp_oauth", "mcp_server_url": f"https://a.example/{method}", "access_token": "hush"}
+        auth |= {f"refresh.{name}": value for name, value in (refresh | client).items()}
+        visitor.submit(f"{vault}/credentials", **{f"auth.{name}": value for name, value in auth.items()})
+        made = corral.http.get(f"/v1{vault}/credentials").json()["data"][0]
+        assert made["auth"]["refresh"]["scope"] == "read"
+        credential = f"{vault}/credentials/{made['id']}"
+        assert "hush" not in visitor.get(f"{credential}/edit").text
+        visitor.submit(credential, **{"auth.refresh.scope": ""})
+        assert corral.http.get(f"/v1{credential}").json()["auth"]["refresh"]["scope"] is None
+
+
+def test_a_worker_key_shows_once_and_a_rubric_makes_an_outcome(corral, visitor):
+    own = visitor.submit("/environments", name="own", **{"config.type": "self_hosted"})
+    page = visitor.submit(f"{own}/keys")
+    [key] = set(re.findall(r'data-copy="(.+?)"', visitor.get(page).text)) - {own.rpartition("/")[2]}
+    assert corral.http.get(f"/v1{own}/work/poll", headers={"x-api-key": key}).is_success
+    assert key not in visitor.get(page).text
+
+    start = {"agent": corral.agent(tools=[]).id, "environment": corral.environment().id}
+    page = visitor.submit("/sessions", **start, message=plan(Pause()), rubric="It rhymes.")
+    wait_for(lambda: "It rhymes." in visitor.read(page))
+    visitor.submit(f"{page}/interrupt")
 
 
 class Tags(HTMLParser):

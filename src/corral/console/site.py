@@ -65,6 +65,7 @@ class Site:
             ):
                 raise Forbidden("This form is from an earlier sign-in, or from another site. Reload the page.")
         route, parameters = found
+        request.scope["route"] = route  # The log and the metrics name a request by this.
         response: ASGIApp = await route.endpoint(visit, **parameters)
         return response
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, get_args
 
+from starlette.responses import RedirectResponse, Response
+
 from corral.console import diffs
 from corral.console.fields import METADATA, Field, Values, parsed
 from corral.console.rendering import pretty
 from corral.console.resources import Resource
-from corral.console.visit import Visit
+from corral.console.visit import Pages, Visit
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 from corral.domain.resources.agents import ContextToolName
@@ -143,4 +145,13 @@ AGENTS = Resource(
     ),
 )
 
-pages = AGENTS.pages()
+dreamers = Pages("/agents")
+
+
+@dreamers.get("/agent_drm_{digits}")
+async def to_the_dream(visit: Visit, digits: str) -> Response:
+    """A dream's agent is made for it and not stored, but its session and the usage report link to it."""
+    return RedirectResponse(visit.url(f"/dreams/drm_{digits}"), 303)
+
+
+pages = [*dreamers, *AGENTS.pages()]

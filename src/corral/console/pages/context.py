@@ -6,7 +6,7 @@ from collections import Counter
 from starlette.responses import Response
 
 from corral.console import chart, story
-from corral.console.pages.sessions import family_of, session_of, title_from
+from corral.console.pages.sessions import event_of, family_of, session_of, title_from
 from corral.console.rendering import counted, dollars
 from corral.console.visit import Pages, Visit
 from corral.domain.errors import NotFound
@@ -115,7 +115,7 @@ async def compact(visit: Visit, session_id: str) -> Response:
 @pages.post("/rewind")
 async def rewind(visit: Visit, session_id: str) -> Response:
     path, event_id = f"/v1/sessions/{session_id}", visit.text("event")
-    was_a_message = (await visit.api.get(f"{path}/events/{event_id}"))["type"] == "user.message"
+    was_a_message = (await event_of(visit, session_id, event_id))["type"] == "user.message"
     await _stop(visit, path)
     rewound = await visit.api.post(f"{path}/rewind", {"before_event_id": event_id, "files": bool(visit.text("files"))})
     location = visit.url(f"/sessions/{session_id}", draft=event_id if was_a_message else None)

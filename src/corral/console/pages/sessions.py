@@ -1,12 +1,14 @@
 """Listing, starting and managing sessions."""
 
 import asyncio
+import re
 
 from starlette.responses import RedirectResponse, Response
 
 from corral.console.fields import money
 from corral.console.resources import names
 from corral.console.visit import Pages, Visit
+from corral.domain.errors import NotFound
 from corral.domain.json import JsonObject
 
 PAGE = 30
@@ -22,6 +24,13 @@ async def session_of(visit: Visit, session_id: str) -> JsonObject:
 
 async def family_of(visit: Visit, session_id: str) -> list[JsonObject]:
     return list((await visit.api.get(f"/v1/sessions/{session_id}/family"))["data"])
+
+
+async def event_of(visit: Visit, session_id: str, event_id: str) -> JsonObject:
+    """The id is from a query or a form. Any other word might name the stream, which never ends."""
+    if not re.fullmatch(r"\w+_\w+", event_id):
+        raise NotFound(f"This session has no event {event_id[:80]!r}.")
+    return await visit.api.get(f"/v1/sessions/{session_id}/events/{event_id}")
 
 
 def message(text: str) -> JsonObject:

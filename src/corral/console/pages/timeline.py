@@ -7,7 +7,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from corral.console import story
-from corral.console.pages.sessions import family_of, message, session_of
+from corral.console.pages.sessions import event_of, family_of, message, session_of
 from corral.console.visit import Pages, Visit
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
@@ -30,7 +30,7 @@ async def timeline(visit: Visit, session_id: str) -> Response:
         raise Invalid(f"This session has no step {step}. Its last is {values['page']['total']}.")
     if not values["in_child"] and values["page"]["thread_id"] != values["threads"][0]["id"]:
         return RedirectResponse(visit.url(thread=values["page"]["thread_id"]), 303)
-    draft = visit.query("draft") and await visit.api.get(f"/v1/sessions/{session_id}/events/{visit.query('draft')}")
+    draft = visit.query("draft") and await event_of(visit, session_id, visit.query("draft"))
     return await visit.page("sessions/timeline.html", **values, family=family, draft=draft)
 
 

@@ -29,11 +29,12 @@ async def _credentials(visit: Visit, vault: JsonObject) -> JsonObject:
     return {"credentials": await visit.api.all(f"/v1/vaults/{vault['id']}/credentials"), "kinds": _KINDS}
 
 
-def _without_a_public_client(body: JsonObject) -> JsonObject:
-    """An update cannot name that method, which has nothing to change."""
-    refresh = body.get("auth", {}).get("refresh", {})
-    if "client_id" not in refresh and refresh.get("token_endpoint_auth") == {"type": "none"}:
-        del refresh["token_endpoint_auth"]
+def _fit_for_an_update(body: JsonObject) -> JsonObject:
+    """An update keeps a scope that it leaves out, and cannot name a public client, which has nothing to change."""
+    if (refresh := body.get("auth", {}).get("refresh")) and "client_id" not in refresh:
+        refresh.setdefault("scope", "")
+        if refresh.get("token_endpoint_auth") == {"type": "none"}:
+            del refresh["token_endpoint_auth"]
     return body
 
 
@@ -58,7 +59,7 @@ CREDENTIALS = Resource(
     purpose="The sandbox gets a placeholder. The secret takes its place on the way out, to the hosts that you name.",
     verbs=("create", "edit", "delete"),
     name_of=lambda each: each["auth"].get("secret_name") or each["auth"]["mcp_server_url"],
-    complete=_without_a_public_client,
+    complete=_fit_for_an_update,
     fields=(
         Field("auth.type", "Kind", "choice", options=_KINDS, default="environment_variable", fixed=True),
         Field("display_name", "Name"),
