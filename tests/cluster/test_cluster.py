@@ -5,7 +5,9 @@ import sys
 import pytest
 
 from corral.testing import Call, Pause, follow_plan, plan
+from tests.features.orders.support import Order
 from tests.support.cluster import Cluster
+from tests.support.directories import Project, Run
 from tests.support.postgres import free_port
 from tests.support.server import Session, bash, kinds, only, said, wait_for
 from tests.support.teams import outcome, reports, start, team, verdict
@@ -59,6 +61,32 @@ def test_features_that_need_the_files_work_through_any_node(cluster):
     assert cluster.http.post(f"{cluster.of('hands')[0].url}/node", content=b"{}").status_code == 401
 
 
+def test_an_order_works_on_a_directory(cluster, tmp_path):
+    project = Project(tmp_path).write({"a.txt": "one\n"})
+    run = Run(cluster, project.path)
+    run.sh("echo two >> a.txt")
+    project.write({"b.txt": "mine\n"})
+    run.bring_in()
+    replies = iter([bash("echo no > c.txt"), "Done.", bash("cat b.txt made > c.txt"), "Done."])
+    cluster.model.script = lambda request: next(replies)
+    order = Order(cluster, session_id=run.id, objective="Join.", setup=["echo set > made"], verify=["grep set c.txt"])
+    assert order.settled()["status"] == "verified"
+    run.apply()
+    assert (project.read("a.txt"), project.read("c.txt")) == ("one\ntwo\n", "mine\nset\n")
+
+
+def test_a_draining_node_is_not_ready_and_finishes_its_call(cluster):
+    session = cluster.session()
+    session.send(plan(waiting("drained"), bash("cat drained")))
+    (node,) = wait_for(lambda: cluster.holders("drained"))
+    node.signal(signal.SIGTERM)
+    wait_for(lambda: cluster.http.get(f"{node.url}/readyz").json() == {"status": "draining"})
+    release(node, "drained")
+    assert [said(result).split()[-1] for result in only(session.settle(), "agent.tool_result")] == ["ran", "ran"]
+    node.stop()
+    assert node.process.exitcode == 0
+
+
 def test_previews_and_interrupts_cross_nodes(cluster):
     session, seen = cluster.session(), []
     with session.api.events.stream(session.id, event_deltas=["agent.message"]) as stream:
@@ -75,7 +103,7 @@ def test_previews_and_interrupts_cross_nodes(cluster):
     assert "user.interrupt" in kinds(seen)
 
 
-def test_a_session_goes_on_from_its_checkpoint_when_its_hands_node_is_lost_and_comes_back(cluster):
+def test_a_session_goes_on_from_its_checkpoint_when_its_hands_node_is_lost_and_comes_back(cluster, tmp_path):
     session = cluster.session()
     session.do(bash("echo 1 > saved"))
     session.send(plan(waiting("lost"), bash("echo 2 >> saved; ls; cat saved")))
@@ -85,8 +113,14 @@ def test_a_session_goes_on_from_its_checkpoint_when_its_hands_node_is_lost_and_c
     assert lost.is_error and "unknown" in said(lost) and "saved\n1\n2\n" in said(after) and "lost\n" not in said(after)
 
     old.signal(signal.SIGCONT)
-    release(old, "lost")
-    next(node for node in cluster.of("hands") if node is not old).stop()
+    wait_for(lambda: not cluster.holders("lost"))
+    (new,) = cluster.holders("saved")
+    new.stop()
+    assert said(session.do(bash("ls; cat saved"))[0]).endswith("]\nsaved\n1\n2\n")
+
+    old.kill()  # A machine with an empty disk takes its address.
+    old.data.rename(tmp_path / "disk")
+    old.start()
     assert said(session.do(bash("ls; cat saved"))[0]).endswith("]\nsaved\n1\n2\n")
 
 

@@ -69,13 +69,13 @@ class Directory:
         home = await self.home(workspace_id, session_id)
         try:
             return await send(home)
-        except Moved:
-            self._known.discard(session_id)
-            raise Unavailable("The session is moving to another hands node.") from None
+        except Moved:  # Or its node is dead, and a new one has that address.
+            reason = "The session is moving to another hands node."
         except (httpx2.HTTPError, ValueError) as error:  # A reply that is cut off is not JSON.
-            self._known.discard(session_id)
-            await self._store.write(workspace_id, partial(self._leave_if_dead, session_id))
-            raise Unavailable(f"The session's hands node does not answer ({type(error).__name__}).") from None
+            reason = f"The session's hands node does not answer at {home.url} ({type(error).__name__})."
+        self._known.discard(session_id)
+        await self._store.write(workspace_id, partial(self._leave_if_dead, session_id))
+        raise Unavailable(reason)
 
     async def home(self, workspace_id: str, session_id: str) -> Home:
         if not (home := self._known.get(session_id)):

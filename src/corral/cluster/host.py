@@ -42,6 +42,8 @@ from corral.store.threads import ThreadRow
 
 REMEMBERED = 1000
 
+_TAKEN = "Another brain has taken the thread."
+
 logger = structlog.get_logger()
 
 
@@ -54,6 +56,7 @@ class Host:
         self._gates = [gate for feature in resident for gate in feature.gates]
         self._jobs = {job.kind: job for feature in resident for job in feature.jobs if job.at_hands}
         self._offered = Lru[tuple[int, dict[str, Tool]]](REMEMBERED)
+        self._working: dict[asyncio.Task[str], Request] = {}
         self.routes = APIRouter(include_in_schema=False)
         self.routes.add_api_route(protocol.PATH, self._receive, methods=["POST"])
 
@@ -64,40 +67,57 @@ class Host:
 
     async def _pulsing(self, request: Request) -> AsyncIterator[bytes]:
         """A brain that hangs up cancels the work, as it would in one process."""
-        work = asyncio.create_task(self._answer(request))
+        self._working[work := asyncio.create_task(self._reply(request))] = request
+        work.add_done_callback(self._working.pop)
         try:
             while not (await asyncio.wait([work], timeout=self._pulse_seconds))[0]:
                 yield b"\n"
-            yield work.result().model_dump_json().encode()
+            yield (Answer(error=_TAKEN).model_dump_json() if work.cancelled() else work.result()).encode()
         finally:
-            work.cancel()
+            _cancel_once(work)
 
-    async def _answer(self, request: Request) -> Answer:
-        ids, question = (request.workspace_id, request.session_id), request.question
+    async def _reply(self, request: Request) -> str:
         try:
-            # A call that is bound here has to run here, even while the node drains.
-            async with self._tenancy.serving(*ids, may_leave=question.ask == "offer"):
-                if isinstance(question, RunJob):
-                    await self._jobs[question.job.kind].run(question.job)
-                    if question.job.kind == DESTROY_HANDS:
-                        await self._core.store.write(
-                            request.workspace_id, partial(homes.forget, session_id=request.session_id)
-                        )
-                    return Answer()
-                scope, thread = await self._core.store.read(
-                    request.workspace_id, partial(_scope, request.session_id, question)
-                )
-                async with self._core.pictures.following(scope, thread):
-                    return await self._for_thread(scope, question)
+            return (await self._answer(request)).model_dump_json()
         except Moved:
-            return Answer(moved=True)
+            answer = Answer(moved=True)
         except CorralError as error:
-            return Answer(error=error.message, retry=isinstance(error, Unavailable))
+            answer = Answer(error=error.message, retry=isinstance(error, Unavailable))
         except Exception as error:  # Its text could hold a secret.
             logger.exception("unexpected error", session_id=request.session_id)
-            return Answer(
+            answer = Answer(
                 error=f"A hands node ran into an internal error ({type(error).__name__}). Its log has the details."
             )
+        return answer.model_dump_json()
+
+    async def _answer(self, request: Request) -> Answer:
+        store, question = self._core.store, request.question
+        workspace_id, session_id = request.workspace_id, request.session_id
+        # A call that is bound here has to run here, even while the node drains.
+        async with self._tenancy.serving(workspace_id, session_id, may_leave=question.ask == "offer"):
+            if isinstance(question, RunJob):
+                await self._jobs[question.job.kind].run(question.job)
+                if question.job.kind == DESTROY_HANDS:
+                    await store.write(workspace_id, partial(homes.forget, session_id=session_id))
+                return Answer()
+            scope, thread = await store.read(workspace_id, partial(_scope, session_id, question))
+            await self._end_earlier_work(scope)
+            async with self._core.pictures.following(scope, thread):
+                return await self._for_thread(scope, question)
+
+    async def _end_earlier_work(self, scope: Scope) -> None:
+        """A frozen brain never hangs up, so its setup or verification would run beside its successor's."""
+        earlier = [
+            work
+            for work, request in self._working.items()
+            if isinstance(asked := request.question, ForThread)
+            and (request.session_id, asked.thread_id) == (scope.session_id, scope.thread_id)
+            and asked.epoch < scope.epoch
+        ]
+        for work in earlier:
+            _cancel_once(work)
+        if earlier:
+            await asyncio.wait(earlier)
 
     async def _for_thread(self, scope: Scope, question: OfferTools | UseTool | CheckGates) -> Answer:
         if isinstance(question, OfferTools):
@@ -144,10 +164,16 @@ class Host:
         return events
 
 
+def _cancel_once(work: asyncio.Task[str]) -> None:
+    """A second cancellation would cut its clean-up short."""
+    if not work.cancelling():
+        work.cancel()
+
+
 def _scope(session_id: str, question: ForThread, tx: Tx) -> tuple[Scope, ThreadRow]:
     thread = threads.get(tx, session_id, question.thread_id)
     if thread.epoch != question.epoch:
-        raise Invalid("Another brain has taken the thread.")
+        raise Invalid(_TAKEN)
     return scope_of(tx, sessions.get(tx, session_id), thread), thread
 
 

@@ -1,10 +1,10 @@
 """What a server does differently as a node of a cluster."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import structlog
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -23,10 +23,12 @@ from corral.cluster.remote import stand_in
 from corral.cluster.seat import Seat
 from corral.cluster.tenancy import Tenancy
 from corral.dispatch.temporal import Relay, Runner
-from corral.domain.errors import CorralError, Misconfigured
+from corral.domain.errors import Misconfigured
 from corral.features import Feature
 from corral.ports import Job
 from corral.store import ANY_WORKSPACE, jobs
+
+PARTING_SECONDS = 2
 
 logger = structlog.get_logger()
 
@@ -55,16 +57,17 @@ class Member:
         seat, store, settings = self._seat, self._core.store, self._seat.settings
         client = await self._connect()
         relay = Relay(store, client, settings.queue, settings.takeover_seconds)
-        chores: list[Coroutine[Any, Any, None]] = [Broadcast(store.hub, seat.database).run()]
+        chores = [_kept_up(Broadcast(store.hub, seat.database).run)]
         if self._tenancy:
             await self._tenancy.report()
-            chores += [self._tenancy.keep_reporting(settings.takeover_seconds / 4), _if_possible(self._tenancy.sweep())]
+            reporting = partial(self._tenancy.keep_reporting, settings.takeover_seconds)
+            chores += [_kept_up(reporting), _kept_up(self._tenancy.keep_sweeping)]
         if seat.role == "brain":
             self._brains = brains
             self._runner = Runner(
                 store, client, settings.queue, kinds, settings.takeover_seconds, settings.drain_seconds
             )
-            chores += [relay.poll(), self._runner.worker.run()]
+            chores += [_kept_up(relay.poll), self._runner.worker.run()]
         async with self._directory.client, relay.running(), asyncio.TaskGroup() as group:
             tasks = [group.create_task(chore) for chore in chores]
             yield
@@ -85,7 +88,8 @@ class Member:
             stopping = asyncio.create_task(self._runner.worker.shutdown())
             await asyncio.sleep(0.1)  # Until it has stopped asking for work, or it would be handed its own.
             self._brains.leave()
-            await stopping
+            with suppress(TimeoutError):  # It would wait for Temporal, which may be away.
+                await asyncio.wait_for(stopping, self._seat.settings.drain_seconds + PARTING_SECONDS)
 
     async def _connect(self) -> Client:
         seat = self._seat
@@ -104,13 +108,16 @@ class Member:
             )
         except RPCError as error:
             raise Misconfigured(f"cluster.namespace = {seat.settings.namespace!r}: {error.message}") from None
-        except RuntimeError:
+        except (RuntimeError, ValueError):
             raise Misconfigured(f"cluster.temporal = {seat.temporal!r}: Temporal does not answer there.") from None
         return client
 
 
-async def _if_possible(chore: Coroutine[Any, Any, None]) -> None:
-    try:
-        await chore
-    except (CorralError, OSError) as error:
-        logger.warning("sandboxes not swept", reason=str(error))
+async def _kept_up(chore: Callable[[], Awaitable[None]]) -> None:
+    """A fault in a chore must not take the node's sessions down with it."""
+    while True:
+        try:
+            await chore()
+        except Exception:
+            logger.exception("unexpected error")
+        await asyncio.sleep(1)

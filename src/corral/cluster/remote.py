@@ -1,7 +1,6 @@
 """A brain's stand-ins for the tools, gates and jobs that have to run beside a session's files."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, cast
@@ -85,5 +84,7 @@ class _Gates:
 
 async def _run_job(directory: Directory, store: Store, job: DueJob) -> None:
     if await store.read(job.workspace_id, partial(homes.get, session_id=job.key)):
-        with suppress(NotFound):  # The session is deleted, and its node is gone.
+        try:
             await directory.ask(job.workspace_id, job.key, RunJob(job=job))
+        except NotFound:  # The session is deleted, and its node is gone. If that comes back, it sweeps up.
+            await store.write(job.workspace_id, partial(homes.forget, session_id=job.key))

@@ -46,7 +46,8 @@ class Relay:
     async def running(self) -> AsyncIterator[None]:
         with self._store.hub.listen(jobs.TOPIC, self._scheduled):
             yield
-        await asyncio.gather(*self._offers)
+        with suppress(TimeoutError):  # With Temporal away there may be thousands. A later poll finds their rows.
+            await asyncio.wait_for(asyncio.gather(*self._offers), POLL_SECONDS)
 
     async def poll(self) -> None:
         for count in itertools.count():
@@ -111,6 +112,7 @@ class Runner:
         """Returns whether the job is due again."""
         if datetime.now(UTC) - activity.info().started_time > timedelta(seconds=key.takeover_seconds):
             # This node was frozen, and would take the job back from the one that has it now.
+            logger.warning("job arrived too late", kind=key.kind, hint="If this goes on, check the node's clock.")
             raise _passed_on("The job arrived too late.")
         heart = asyncio.create_task(self._heartbeat())
         try:
