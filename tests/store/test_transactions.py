@@ -1,5 +1,6 @@
 import asyncio
 import time
+from functools import partial
 
 import pytest
 from sqlalchemy import text
@@ -93,5 +94,9 @@ async def test_postgres_going_away_is_an_outage_that_ends(postgres, tmp_path):
     finally:
         postgres.start()
     await store.write(W, remember("after"))
-    assert await store.read(W, references.in_use) == {"before", "after"}
+    for unnoticed in (partial(store.read, W, references.in_use), partial(store.write, W, remember("later"))):
+        postgres.stop()
+        postgres.start()
+        await unnoticed()
+    assert await store.read(W, references.in_use) == {"before", "after", "later"}
     await store.close()

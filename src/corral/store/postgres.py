@@ -22,6 +22,10 @@ _LOST_RACE = ("40001", "40P01")  # Serialisation failure, deadlock.
 _OUTAGES = ("08", "25", "28", "3D", "53", "57", "58")  # Connection, read-only, login, resources, shutdown, I/O.
 
 
+class _Disconnected(Unavailable):
+    """A pooled connection may date from before a restart that is long over, so a new one is worth a try."""
+
+
 class PostgresStore(Store):
     def __init__(self, url: str) -> None:
         super().__init__()
@@ -58,9 +62,15 @@ class PostgresStore(Store):
         return await asyncio.shield(task)
 
     async def read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
-        with _translating():
-            async with self._snapshots.connect() as connection:
-                return await connection.run_sync(lambda sync: fn(Tx(sync, workspace_id)))
+        async def attempt() -> T:
+            with _translating():
+                async with self._snapshots.connect() as connection:
+                    return await connection.run_sync(lambda sync: fn(Tx(sync, workspace_id)))
+
+        try:
+            return await attempt()
+        except _Disconnected:
+            return await attempt()
 
     async def close(self) -> None:
         await asyncio.gather(*self._writes, return_exceptions=True)
@@ -71,10 +81,16 @@ class PostgresStore(Store):
             tx = Tx(connection, workspace_id)
             return tx, self._observed(tx, fn)
 
+        may_have_committed = False
         try:
             with _translating():
                 async with self._engine.begin() as connection:
                     tx, result = await connection.run_sync(run)
+                    may_have_committed = True
+        except _Disconnected:
+            if may_have_committed or attempt == ATTEMPTS:
+                raise
+            return await self._write(workspace_id, fn, attempt + 1)
         except errors.DBAPIError as error:
             if _state(error) not in _LOST_RACE or attempt == ATTEMPTS:
                 raise
@@ -94,6 +110,7 @@ def _translating() -> Iterator[None]:
     except (OSError, errors.TimeoutError) as error:
         raise Unavailable(f"The database cannot be reached: {error}") from error
     except (errors.DBAPIError, asyncpg.PostgresError) as error:
-        if getattr(error, "connection_invalidated", False) or _state(error).startswith(_OUTAGES):
-            raise Unavailable(f"The database cannot be used right now: {getattr(error, 'orig', error)}") from error
+        if (lost := getattr(error, "connection_invalidated", False)) or _state(error).startswith(_OUTAGES):
+            kind = _Disconnected if lost else Unavailable
+            raise kind(f"The database cannot be used right now: {getattr(error, 'orig', error)}") from error
         raise
