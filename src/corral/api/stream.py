@@ -15,7 +15,7 @@ from corral.domain import clock
 from corral.domain.errors import Invalid, NotFound, Unavailable
 from corral.domain.events import Event
 from corral.domain.events.previews import EventStart, Preview
-from corral.domain.events.session import SessionTerminated
+from corral.domain.events.session import SessionGone, SessionTerminated
 from corral.store import Tx, inbox, log, sessions
 from corral.store.hub import Missed
 from corral.store.log import Entry, View
@@ -114,14 +114,23 @@ class _Reader:
 
     async def _catch_up(self) -> bytes:
         self._behind = False
+
+        def read(tx: Tx) -> tuple[list[Entry], int | None]:
+            entries = log.after(tx, self._view.session_id, self._seq, BATCH)
+            # Word of a session's end can get lost between nodes.
+            return entries, None if entries else sessions.get(tx, self._view.session_id).archived_at
+
         try:
-            entries = await self._who.read(
-                partial(log.after, session_id=self._view.session_id, seq=self._seq, limit=BATCH)
-            )
+            entries, archived_at = await self._who.read(read)
+        except NotFound:
+            self.hear(SessionGone(processed_at=clock.to_datetime(clock.now())))
+            return b""
         except Unavailable:  # The SDKs do not reconnect, so the stream waits for the database.
             self._behind = None not in self._queue
             await asyncio.sleep(OUTAGE_PAUSE)
             return b""
+        if archived_at:
+            self.hear(SessionTerminated(processed_at=clock.to_datetime(archived_at)))
         self._behind |= len(entries) == BATCH
         self._replayed = {entry.id for entry in entries} or self._replayed
         return await self._render(entries)

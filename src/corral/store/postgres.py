@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import asyncpg
-from sqlalchemy import Connection, event, func, make_url, select
+from sqlalchemy import Connection, func, make_url, select
 from sqlalchemy import exc as errors
 from sqlalchemy.ext.asyncio import create_async_engine
 
@@ -38,7 +38,6 @@ class PostgresStore(Store):
             max_overflow=0,
             hide_parameters=True,
         )
-        event.listen(self._engine.sync_engine, "checkout", _refuse_if_closed)
         self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self._writes: set[asyncio.Task[Any]] = set()
 
@@ -98,12 +97,6 @@ class PostgresStore(Store):
             return await self._write(workspace_id, fn, attempt + 1)
         self._announce(tx)
         return result
-
-
-def _refuse_if_closed(connection: Any, *_: object) -> None:
-    """The pool then opens another, so no request fails over a restart that is past. Unlike a ping, this is free."""
-    if connection.driver_connection.is_closed():
-        raise errors.DisconnectionError
 
 
 def _state(error: Exception) -> str:
