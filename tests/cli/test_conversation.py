@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from corral.cli import COMMANDS, bare, markdown
+from corral.cli import COMMANDS, bare
 from corral.cli.conversation.scene import Scene
+from corral.cli.display import markdown
 from corral.cli.failure import Usage
 from corral.testing import Call, Pause, follow_plan, plan
 from tests.support.server import bash

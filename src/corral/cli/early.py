@@ -1,6 +1,7 @@
 """Sessions that are made before their first message, so that a wrong flag shows before anything is typed."""
 
-from corral.cli import network, sessions
+from corral.cli import sessions
+from corral.cli.resources import network
 from corral.cli.sessions import Session
 
 

@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import agents, directory, files, local_model, memory, network, secrets, sessions, units
+from corral.cli import directory, local_model, sessions, units
 from corral.cli.client import Client
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
-from corral.cli.secrets import Secret
+from corral.cli.resources import agents, files, memory, network, secrets
+from corral.cli.resources.secrets import Secret
 from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 

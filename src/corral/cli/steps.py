@@ -1,7 +1,7 @@
 """From the step numbers that `corral log` shows to the events that the API takes."""
 
+from corral.cli.reading.timeline import Timeline
 from corral.cli.sessions import Session
-from corral.cli.timeline import Timeline
 
 
 def end_of(session: Session, step_or_id: str) -> str:

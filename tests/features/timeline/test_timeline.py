@@ -1,6 +1,6 @@
 """A session by steps, the history of its context, its relatives, and finding it in a list."""
 
-from corral.cli.transcript import Transcript
+from corral.cli.reading.transcript import Transcript
 from corral.testing import Call, Fail, plan
 from tests.support.server import custom_tool, only
 

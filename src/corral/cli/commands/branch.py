@@ -7,15 +7,17 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import context_events, editor, local_model, network, output, sessions, units
+from corral.cli import editor, local_model, output, sessions, units
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Json, SessionName
 from corral.cli.orders import ORDERS, Force
+from corral.cli.reading import context_events
+from corral.cli.reading.timeline import Timeline
+from corral.cli.resources import network
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
-from corral.cli.timeline import Timeline
-from corral.cli.watch import Watch
+from corral.cli.watching.watch import Watch
 from corral.domain.errors import CorralError, Invalid
 from corral.domain.json import JsonObject
 

@@ -2,11 +2,12 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import drawing, output, sessions
+from corral.cli import output, sessions
 from corral.cli.connection import connect
-from corral.cli.inspector import Inspector
+from corral.cli.display import drawing
+from corral.cli.display.inspector import Inspector
 from corral.cli.options import Json, SessionName
-from corral.cli.timeline import Timeline
+from corral.cli.reading.timeline import Timeline
 
 
 def context(

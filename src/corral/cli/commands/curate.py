@@ -8,9 +8,9 @@ from corral.cli import local_model, output, sessions, units
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Json, SessionName
+from corral.cli.reading.timeline import Timeline
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
-from corral.cli.timeline import Timeline
 from corral.domain.json import JsonObject
 
 

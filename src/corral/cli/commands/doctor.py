@@ -8,11 +8,13 @@ import typer
 from rich.text import Text
 
 from corral import settings
-from corral.cli import agents, connection, drawing, output, places
+from corral.cli import connection, output, places
 from corral.cli.background import Background
 from corral.cli.client import Address, Client
+from corral.cli.display import drawing
 from corral.cli.failure import ExitCode
 from corral.cli.options import Config, Data, Json, Sandbox
+from corral.cli.resources import agents
 from corral.domain.errors import CorralError
 from corral.features.packages.doctor import diagnose as diagnose_packages
 from corral.models import Models

@@ -6,9 +6,9 @@ import typer
 from corral.cli import local_model, output, sessions, units
 from corral.cli.client import Client
 from corral.cli.connection import connect
-from corral.cli.documents import store_named
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.options import Json
+from corral.cli.resources.documents import store_named
 from corral.cli.text import one_line
 from corral.domain.json import JsonObject
 

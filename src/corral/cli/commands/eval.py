@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, launch, output, sessions, units
+from corral.cli import launch, output, sessions, units
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.failure import Usage
 from corral.cli.options import Json
 from corral.cli.orders import Settings, Trust, comparison

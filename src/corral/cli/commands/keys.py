@@ -6,10 +6,12 @@ import typer
 from pydantic import ValidationError
 from rich.text import Text
 
-from corral.cli import drawing, keyholders, output, units
+from corral.cli import output, units
+from corral.cli.display import drawing
 from corral.cli.failure import Usage
 from corral.cli.moments import moment
 from corral.cli.options import Config, Data, Json
+from corral.cli.resources import keyholders
 from corral.cli.text import one_line
 from corral.domain.resources.keys import Key, KeyParams
 from corral.domain.wire import explain

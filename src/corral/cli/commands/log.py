@@ -3,14 +3,16 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import drawing, network, output, sessions, threads
+from corral.cli import output, sessions
 from corral.cli.connection import connect
-from corral.cli.feed import Feed
-from corral.cli.grep import Grep
+from corral.cli.display import drawing
 from corral.cli.options import Json, SessionName
+from corral.cli.reading.grep import Grep
+from corral.cli.reading.timeline import undone_steps
+from corral.cli.reading.transcript import Call, Entry, Notice, Transcript
+from corral.cli.resources import network, threads
 from corral.cli.sessions import STOPS, Session
-from corral.cli.timeline import undone_steps
-from corral.cli.transcript import Call, Entry, Notice, Transcript
+from corral.cli.watching.feed import Feed
 from corral.domain.json import JsonObject
 
 

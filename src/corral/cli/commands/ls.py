@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, output, sessions, units
+from corral.cli import output, sessions, units
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.options import Json
 from corral.cli.orders import ORDERS, receipt
 from corral.cli.sessions import Session

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, output, units
-from corral.cli import memory as stores
+from corral.cli import output, units
 from corral.cli.client import Client
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.options import Json
+from corral.cli.resources import memory as stores
 from corral.cli.text import one_line
 from corral.domain.errors import NotFound
 from corral.domain.json import JsonObject

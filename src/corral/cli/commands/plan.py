@@ -6,15 +6,16 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import approval, launch, output, sessions
+from corral.cli import launch, output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.options import Json
 from corral.cli.orders import Force, file, planner
 from corral.cli.orders.file import OrderFile
-from corral.cli.outcome import Outcome
 from corral.cli.sessions import Session
-from corral.cli.watch import Watch
+from corral.cli.watching import approval
+from corral.cli.watching.outcome import Outcome
+from corral.cli.watching.watch import Watch
 from corral.domain.errors import CorralError
 
 _MOST_DRAFTS = 3

@@ -6,8 +6,8 @@ import typer
 
 from corral.cli import local_model, output, sessions, units
 from corral.cli.connection import connect
-from corral.cli.documents import File, Memory
 from corral.cli.options import Json, SessionName
+from corral.cli.resources.documents import File, Memory
 from corral.domain import diffs
 
 

@@ -6,14 +6,15 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import files, launch, output, sessions
+from corral.cli import launch, output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json
 from corral.cli.orders import Settings, Trust
-from corral.cli.outcome import Outcome, leave_running
+from corral.cli.resources import files
 from corral.cli.sessions import Session
-from corral.cli.watch import Watch
+from corral.cli.watching.outcome import Outcome, leave_running
+from corral.cli.watching.watch import Watch
 
 _MAX_STDIN_BYTES = 4 * 2**20  # About a million tokens.
 

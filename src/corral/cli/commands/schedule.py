@@ -7,14 +7,16 @@ from zoneinfo import ZoneInfo
 import typer
 from rich.text import Text
 
-from corral.cli import connection, drawing, launch, output, schedules, sessions
+from corral.cli import connection, launch, output, sessions
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json
 from corral.cli.orders import Settings, Trust
-from corral.cli.outcome import leave_running
-from corral.cli.schedules import Schedule
+from corral.cli.resources import schedules
+from corral.cli.resources.schedules import Schedule
 from corral.cli.text import one_line
+from corral.cli.watching.outcome import leave_running
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 
@@ -48,8 +50,8 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Run an order on a cron. It and -C DIR are copied now: add it again after a change."""
-    from corral.cli import scheduling  # These are slow to import, and `ls` needs none of them.
     from corral.cli.orders import file, running
+    from corral.cli.resources import scheduling  # These are slow to import, and `ls` needs none of them.
 
     flags = launch.Launch(
         model=model, agent=agent, directory=directory, allow=allow, secrets=secrets, memory=memory, budget=budget

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from corral.cli import connection, output, places
-from corral.cli import secrets as store
 from corral.cli.failure import Usage
 from corral.cli.options import Config, Data, Json
+from corral.cli.resources import secrets as store
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import approval, network, output, sessions
+from corral.cli import output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json, SessionName
-from corral.cli.outcome import leave_running
-from corral.cli.transcript import Call
-from corral.cli.watch import Watch
+from corral.cli.reading.transcript import Call
+from corral.cli.resources import network
+from corral.cli.watching import approval
+from corral.cli.watching.outcome import leave_running
+from corral.cli.watching.watch import Watch
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 

@@ -3,8 +3,9 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, output, units
+from corral.cli import output, units
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.moments import moment
 from corral.cli.options import Json
 from corral.cli.text import one_line

@@ -11,18 +11,19 @@ from rich.text import Text
 from rich.theme import Theme
 
 from corral import __version__
-from corral.cli import drawing, early, places, slash
+from corral.cli import early, places, slash
 from corral.cli.conversation import status
 from corral.cli.conversation.commands import SLASHES, Commands
 from corral.cli.conversation.composer import Composer
 from corral.cli.conversation.dialogue import Dialogue
 from corral.cli.conversation.scene import Scene
+from corral.cli.display import drawing
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.launch import Launch
-from corral.cli.offload import off_loop
+from corral.cli.reading.transcript import Notice, Prompt
 from corral.cli.sessions import Session
 from corral.cli.text import one_line, plain
-from corral.cli.transcript import Notice, Prompt
+from corral.cli.watching.offload import off_loop
 from corral.domain.errors import CorralError
 
 _FRAME_SECONDS = 0.08

@@ -16,14 +16,16 @@ from prompt_toolkit.application import in_terminal
 from rich.text import Text
 
 from corral import cli
-from corral.cli import drawing, local_model, sessions, slash, threads, units
+from corral.cli import local_model, sessions, slash, units
+from corral.cli.display import drawing
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
-from corral.cli.offload import off_loop
+from corral.cli.reading.transcript import Notice
+from corral.cli.resources import threads
 from corral.cli.sessions import Session
 from corral.cli.slash import Slash
 from corral.cli.text import one_line, plain
-from corral.cli.transcript import Notice
+from corral.cli.watching.offload import off_loop
 
 if TYPE_CHECKING:
     from corral.cli.conversation.app import Conversation

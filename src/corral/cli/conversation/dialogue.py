@@ -7,12 +7,15 @@ from contextlib import suppress
 
 from rich.text import Text
 
-from corral.cli import approval, drawing, early, sessions, slash, threads
+from corral.cli import early, sessions, slash
 from corral.cli.client import Refused
 from corral.cli.conversation.scene import Scene
-from corral.cli.offload import listening, off_loop
+from corral.cli.display import drawing
+from corral.cli.reading.transcript import Call, Notice
+from corral.cli.resources import threads
 from corral.cli.sessions import INTERRUPT, Session
-from corral.cli.transcript import Call, Notice
+from corral.cli.watching import approval
+from corral.cli.watching.offload import listening, off_loop
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

@@ -5,10 +5,11 @@ from collections.abc import Container, Iterable
 from rich.console import Console
 from rich.text import Text
 
-from corral.cli import drawing, feed, markdown
-from corral.cli.screen import activity_after
+from corral.cli.display import drawing, markdown
+from corral.cli.display.screen import activity_after
+from corral.cli.reading.transcript import Entry, Notice, Prompt, Remark, Transcript
 from corral.cli.text import plain
-from corral.cli.transcript import Entry, Notice, Prompt, Remark, Transcript
+from corral.cli.watching import feed
 from corral.domain.json import JsonObject
 
 _MESSAGES_RECALLED = 3

@@ -20,7 +20,7 @@ from corral.cli.editors.turns import StopReason, Turns
 from corral.cli.editors.updates import aside, fenced, words
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
-from corral.cli.offload import off_loop
+from corral.cli.watching.offload import off_loop
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

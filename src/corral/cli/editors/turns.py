@@ -6,12 +6,13 @@ from typing import Literal
 
 from acp import Client, RequestError, schema
 
-from corral.cli import approval, drawing
+from corral.cli.display import drawing
 from corral.cli.editors.project import Project
 from corral.cli.editors.updates import Update, Updates, aside, fenced
-from corral.cli.offload import listening, off_loop
+from corral.cli.reading.transcript import Call
 from corral.cli.sessions import INTERRUPT, Session
-from corral.cli.transcript import Call
+from corral.cli.watching import approval
+from corral.cli.watching.offload import listening, off_loop
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 from acp import schema
 
-from corral.cli import drawing
+from corral.cli.display import drawing
+from corral.cli.display.edits import Edit
 from corral.cli.editors.project import Project
-from corral.cli.edits import Edit
+from corral.cli.reading.transcript import Call, Exchange, Notice, Prompt, Transcript, text_of
 from corral.cli.text import one_line, plain
-from corral.cli.transcript import Call, Exchange, Notice, Prompt, Transcript, text_of
 from corral.domain.json import JsonObject
 
 Update: TypeAlias = schema.UserMessageChunk | schema.AgentMessageChunk | schema.ToolCallStart | schema.ToolCallProgress

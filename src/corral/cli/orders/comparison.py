@@ -8,8 +8,9 @@ from pathlib import Path
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, output, sessions, units
+from corral.cli import output, sessions, units
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import file, intervals, running, trials

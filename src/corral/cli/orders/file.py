@@ -13,8 +13,8 @@ from corral.cli import front_matter, places
 from corral.cli.failure import Usage
 from corral.cli.front_matter import Document
 from corral.cli.launch import Launch
-from corral.cli.memory import STORES
-from corral.cli.secrets import stored as stored_secrets
+from corral.cli.resources.memory import STORES
+from corral.cli.resources.secrets import stored as stored_secrets
 from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Name

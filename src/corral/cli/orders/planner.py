@@ -2,11 +2,11 @@
 
 import re
 
-from corral.cli.agents import Definition
 from corral.cli.client import Refused
 from corral.cli.failure import Usage
 from corral.cli.orders import file
 from corral.cli.orders.file import OrderFile
+from corral.cli.resources.agents import Definition
 from corral.cli.sessions import Session
 
 NAME = "planner"

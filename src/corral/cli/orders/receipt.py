@@ -5,7 +5,8 @@ from datetime import datetime
 
 from rich.text import Text
 
-from corral.cli import drawing, units
+from corral.cli import units
+from corral.cli.display import drawing
 from corral.cli.orders import ORDERS
 from corral.cli.sessions import Session
 from corral.cli.text import one_line, plain

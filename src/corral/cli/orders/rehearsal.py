@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from corral.cli import drawing, memory, output, units
+from corral.cli import output, units
 from corral.cli.connection import connect
+from corral.cli.display import drawing
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import ORDERS, running
 from corral.cli.orders.file import OrderFile
+from corral.cli.resources import memory
 from corral.cli.text import one_line
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject

@@ -2,15 +2,16 @@
 
 import time
 
-from corral.cli import network, output
+from corral.cli import output
 from corral.cli.client import Refused
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import ORDERS, trust
 from corral.cli.orders.file import OrderFile
-from corral.cli.outcome import Outcome
+from corral.cli.resources import network
 from corral.cli.sessions import WITH_EXTENSIONS, Session
-from corral.cli.watch import Watch
+from corral.cli.watching.outcome import Outcome
+from corral.cli.watching.watch import Watch
 from corral.domain.json import JsonObject
 
 _POLL_SECONDS = 0.02

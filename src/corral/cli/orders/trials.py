@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from corral.cli import agents, local_model, sessions
+from corral.cli import local_model, sessions
 from corral.cli.client import Client, Refused
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import ORDERS, running
 from corral.cli.orders.file import OrderFile
+from corral.cli.resources import agents
 from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 

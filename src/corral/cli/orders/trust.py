@@ -8,12 +8,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from corral.cli import agents, approval, network, output, places, secrets
+from corral.cli import output, places
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders.file import OrderFile
+from corral.cli.resources import agents, network, secrets
 from corral.cli.text import revealed
+from corral.cli.watching import approval
 
 
 def require(order: OrderFile, flags: Launch, *, granted: bool = False) -> None:

@@ -10,9 +10,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from corral.cli import drawing, feed, units
+from corral.cli import units
+from corral.cli.display import drawing
+from corral.cli.reading.transcript import Entry, Transcript
 from corral.cli.text import plain
-from corral.cli.transcript import Entry, Transcript
+from corral.cli.watching import feed
 from corral.domain.json import JsonObject
 
 

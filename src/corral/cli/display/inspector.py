@@ -1,4 +1,4 @@
-"""How `corral context` looks. Text is only ever appended to a `Text`, so none of it is read as markup."""
+"""How `corral context` looks."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +7,8 @@ from itertools import groupby
 
 from rich.text import Text
 
-from corral.cli import drawing, units
+from corral.cli import units
+from corral.cli.display import drawing
 from corral.cli.text import one_line, plain
 from corral.domain.json import JsonObject
 

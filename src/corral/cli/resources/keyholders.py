@@ -20,7 +20,7 @@ class Keyholder(Protocol):
 def choose(data: Path | None, config: Path | None, workspace: str | None) -> Keyholder:
     if not (data or config or workspace) and (address := connection.remote()):
         return _Server(Client(address))
-    from corral.cli.folder_keys import FolderKeys  # Slow to import, since it opens the database.
+    from corral.cli.resources.folder_keys import FolderKeys  # Slow to import, since it opens the database.
 
     return FolderKeys(places.data_folder(data), places.config_file(config), workspace or "default")
 

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from corral.cli import agents, directory, schedules
+from corral.cli import directory
 from corral.cli.client import Client, Refused
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders.file import OrderFile
-from corral.cli.schedules import DEPLOYMENTS, Schedule
+from corral.cli.resources import agents, schedules
+from corral.cli.resources.schedules import DEPLOYMENTS, Schedule
 from corral.domain import clock
 from corral.domain.cron import Cron
 from corral.domain.errors import CorralError, Invalid

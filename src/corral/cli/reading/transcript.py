@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeAlias
 
-from corral.cli import context_events
-from corral.cli.lineage import Lineage
+from corral.cli.reading import context_events
+from corral.cli.reading.lineage import Lineage
 from corral.domain.json import JsonObject
 
 _TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")

@@ -1,4 +1,4 @@
-"""How a transcript's entries look. Text is only ever appended to a `Text`, so none of it is read as markup."""
+"""How a transcript's entries look."""
 
 import json
 from collections.abc import Container, Sequence
@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.text import Text
 
 from corral.cli import units
-from corral.cli.edits import Edit
+from corral.cli.display.edits import Edit
+from corral.cli.reading.transcript import Call, Entry, Exchange, Notice, Prompt, Remark, Transcript
 from corral.cli.text import one_line, plain, revealed
-from corral.cli.transcript import Call, Entry, Exchange, Notice, Prompt, Remark, Transcript
 
 # The argument that says most about a call, in order of preference.
 _SUBJECTS = ("command", "pattern", "file_path", "url", "query", "event_id")

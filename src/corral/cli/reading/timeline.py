@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from corral.cli.failure import Usage
+from corral.cli.reading.transcript import Transcript
 from corral.cli.sessions import Session
-from corral.cli.transcript import Transcript
 from corral.domain.json import JsonObject
 
 _CONTENT = (".message", "tool_use", "tool_result")

@@ -5,9 +5,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from corral.cli import memory
 from corral.cli.client import Client
 from corral.cli.failure import Usage
+from corral.cli.resources import memory
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

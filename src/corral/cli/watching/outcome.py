@@ -8,12 +8,13 @@ from typing import NoReturn
 import typer
 from rich.text import Text
 
-from corral.cli import drawing, output, units
+from corral.cli import output, units
+from corral.cli.display import drawing
 from corral.cli.failure import ExitCode
 from corral.cli.orders import receipt
+from corral.cli.reading.transcript import Transcript
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
-from corral.cli.transcript import Transcript
 from corral.domain.json import JsonObject
 
 _ENDINGS = {

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from corral.cli import drawing, units
+from corral.cli import units
+from corral.cli.display import drawing
 from corral.cli.failure import Usage
+from corral.cli.reading.transcript import thread_handle
 from corral.cli.sessions import WITH_EXTENSIONS, Session
 from corral.cli.text import one_line
-from corral.cli.transcript import thread_handle
 from corral.domain.json import JsonObject
 
 

@@ -11,8 +11,8 @@ import httpx2
 
 from corral.cli import output, units
 from corral.cli.failure import Usage
-from corral.cli.outcome import Outcome
 from corral.cli.sessions import WITH_EXTENSIONS, Session
+from corral.cli.watching.outcome import Outcome
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

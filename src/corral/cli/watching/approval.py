@@ -6,8 +6,8 @@ import termios
 from rich.console import Console
 from rich.text import Text
 
-from corral.cli import drawing
-from corral.cli.transcript import Call
+from corral.cli.display import drawing
+from corral.cli.reading.transcript import Call
 from corral.domain.json import JsonObject
 
 

@@ -5,12 +5,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from corral.cli import approval, threads
-from corral.cli.feed import Feed
-from corral.cli.outcome import Outcome
-from corral.cli.screen import Screen
+from corral.cli.display.screen import Screen
+from corral.cli.reading.transcript import Notice, Prompt, Transcript
+from corral.cli.resources import threads
 from corral.cli.sessions import INTERRUPT, Session, status_after
-from corral.cli.transcript import Notice, Prompt, Transcript
+from corral.cli.watching import approval
+from corral.cli.watching.feed import Feed
+from corral.cli.watching.outcome import Outcome
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

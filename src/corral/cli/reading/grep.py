@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from corral.cli import output
+from corral.cli.reading.transcript import Call, Entry
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
-from corral.cli.transcript import Call, Entry
 
 _AROUND_A_MATCH = 30
 _CLOSEST = 5

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import ParamSpec, TypeVar
 
-from corral.cli.feed import Feed
 from corral.cli.sessions import Session
+from corral.cli.watching.feed import Feed
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 

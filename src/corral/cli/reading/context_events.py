@@ -1,7 +1,7 @@
 """A few words for each event that changes what the model sees."""
 
 from corral.cli import units
-from corral.cli.lineage import Lineage
+from corral.cli.reading.lineage import Lineage
 from corral.cli.text import one_line
 from corral.domain.json import JsonObject
 
