@@ -1,7 +1,7 @@
 import pytest
 
+from corral.cli import agent_file
 from corral.cli.failure import Usage
-from corral.cli.resources import agent_file
 
 REVIEWER = "---\nmodel: scripted-chat\ndescription: Reviews\nmetadata: {team: tax}\n---\nBe strict.\n\n---\nBe kind.\n"
 

@@ -39,7 +39,7 @@ def definition(wanted: str | None) -> Definition | None:
     if wanted is None:
         return Definition(_BUILT_IN, _GENERAL)
     if path := _file(wanted):
-        from corral.cli.resources import agent_file  # Its validation is slow to import, and most runs name no file.
+        from corral.cli import agent_file  # Its validation is slow to import, and most runs name no file.
 
         return Definition(path_label(path.absolute()), agent_file.read(path, _DEFAULTS))
     return None
