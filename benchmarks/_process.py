@@ -27,6 +27,11 @@ class Server:
     def post(self, path, **body):
         return self.http.post(path, json=body).raise_for_status().json()
 
+    def agent_and_environment(self):
+        """The ids of a new agent that has the sandbox tools, and of an empty environment."""
+        agent = self.post("/v1/agents", name="a", model="scripted", tools=[{"type": "agent_toolset_20260401"}])
+        return agent["id"], self.post("/v1/environments", name="e")["id"]
+
     def resident_mib(self):
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 

@@ -1,68 +1,75 @@
-"""The cost of a tool step and of a first message, against a floor measured in the same run, on a scripted model.
+"""The time and storage of tool steps beside a floor, LangGraph and Pydantic AI; and the wait for a first message."""
 
-The floor is the least that a durable agent can do in a step: one HTTP request, two synced commits and one bash.
-"""
-
+import argparse
 import json
-import sqlite3
-import subprocess
 import sys
-import time
-from itertools import pairwise
-from statistics import median
-
-import httpx2
+from pathlib import Path
+from statistics import median, quantiles
 
 from benchmarks._process import serving
-from corral.testing import Call, ScriptedProvider
+from benchmarks._steps.burst import first_messages
+from benchmarks._steps.race import CONTENDERS, install_peers, race
+from corral.testing import ScriptedProvider
 
-STEPS, MEASURED, ROUNDS = 200, 40, 5
-MOST_PER_STEP, MOST_TO_FIRST_MESSAGE = 2.0, 4.0
-
-
-def step_seconds(provider, run):
-    arrivals = []
-
-    def script(request):
-        arrivals.append(time.perf_counter())
-        return Call("bash", {"command": f"/bin/true {len(arrivals)}"}) if len(arrivals) <= STEPS else "Done."
-
-    provider.script = script
-    run()
-    provider.requests.clear()
-    assert len(arrivals) == STEPS + 1, provider.faults
-    return median(b - a for a, b in pairwise(arrivals[-MEASURED - 1 :]))
+MARK, LAST_STEPS = 200, 40
+SESSIONS, BURSTS = 32, 10
+MOST_TO_FLOOR, MOST_TO_LANGGRAPH, MOST_BYTES, MOST_GROWTH, MOST_FIRST_MESSAGE = 1.25, 1 / 3, 2e6, 1.1, 0.25
 
 
-def floor(provider, database):
-    log = sqlite3.connect(database, isolation_level=None)
-    log.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE IF NOT EXISTS log (body)")
-    messages = [{"role": "user", "content": "Go."}]
-    tools = [{"name": "bash", "input_schema": {"type": "object"}}]
-    with httpx2.Client(base_url=provider.url, trust_env=False) as http:
-        for step in range(STEPS + 1):
-            body = {"model": "scripted", "max_tokens": 100, "stream": True, "tools": tools, "messages": messages}
-            log.execute("INSERT INTO log VALUES (?)", [http.post("/v1/messages", json=body).text])
-            subprocess.run(["bash", "-c", "/bin/true"], check=True)
-            call = {"type": "tool_use", "id": f"call_{step}", "name": "bash", "input": {"command": "/bin/true"}}
-            result = {"type": "tool_result", "tool_use_id": call["id"], "content": "(no output)"}
-            log.execute("INSERT INTO log VALUES (?)", [json.dumps(result)])
-            messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
-    log.close()
+def step_seconds(lane, steps):
+    return median(lane.seconds[steps - LAST_STEPS : steps])
+
+
+def show(lanes, steps):
+    print(f"{f'at step {steps:,}':24}{'a step':>10}{'/ floor':>9}{'in all':>10}{'stored':>13}")
+    for name, lane in lanes.items():
+        taken = min(steps, len(lane.seconds))
+        step, floor = step_seconds(lane, taken), step_seconds(lanes["Floor"], taken)
+        name = name if taken == steps else f"{name}, to {taken:,}"
+        total, stored = sum(lane.seconds[:taken]), lane.stored[taken] / 1e6
+        print(f"  {name:22}{step * 1000:7.1f} ms{step / floor:8.2f}x{total:8.1f} s{stored:10.1f} MB")
+
+
+def first_message_seconds():
+    """The median for a session alone, and the 95th percentile in a burst."""
+    with ScriptedProvider(lambda _: "Hello.") as provider, serving(provider.config()) as server:
+        ids = server.agent_and_environment()
+        alone = [first_messages(server, *ids, 1)[0] for _ in range(40)]
+        together = [seconds for _ in range(BURSTS) for seconds in first_messages(server, *ids, SESSIONS)]
+    return median(alone), quantiles(together, n=20)[-1]
 
 
 def main():
-    with ScriptedProvider() as provider, serving(provider.config()) as server:
-        agent = server.post("/v1/agents", name="a", model="scripted", tools=[{"type": "agent_toolset_20260401"}])
-        ids = agent["id"], server.post("/v1/environments", name="e")["id"]
-        first = median(server.turn(*ids) for _ in range(40))
-        runs = (lambda: server.turn(*ids), lambda: floor(provider, server.home / "floor.db"))
-        rounds = [[step_seconds(provider, run) for run in runs] for _ in range(ROUNDS)]
-    step, base = (median(column) for column in zip(*rounds, strict=True))
-    ratio = median(ours / theirs for ours, theirs in rounds)
-    print(f"first message {first * 1000:.1f} ms = {first / base:.1f} floor steps")
-    print(f"step {step * 1000:.1f} ms = {ratio:.2f}x the floor of {base * 1000:.1f} ms")
-    return ratio > MOST_PER_STEP or first / base > MOST_TO_FIRST_MESSAGE
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=2000, choices=range(MARK, 2001, MARK), metavar="200..2000")
+    parser.add_argument("--minutes", type=float, default=30, help="after which a contender is stopped")
+    parser.add_argument("--json", type=Path, help="where to write each step's time and storage")
+    options = parser.parse_args()
+    install_peers()
+    alone, burst = first_message_seconds()
+    lanes = race(CONTENDERS, options.steps, options.minutes * 60)
+    if options.json:
+        series = {name: {"seconds": lane.seconds, "stored": lane.stored} for name, lane in lanes.items()}
+        options.json.write_text(json.dumps(series))
+
+    for steps in sorted({MARK, options.steps}):
+        show(lanes, steps)
+    ours = lanes["Corral"]
+    to_floor, to_langgraph = (
+        step_seconds(ours, MARK) / step_seconds(lanes[name], MARK) for name in ("Floor", "LangGraph")
+    )
+    half = options.steps // 2
+    growth = (ours.stored[options.steps] - ours.stored[half]) / (ours.stored[half] - ours.stored[0])
+    print(f"first message: {alone * 1000:.0f} ms alone; p95 of {SESSIONS} at once {burst * 1000:.0f} ms")
+    print(f"stored: {ours.stored[MARK] / 1e6:.2f} MB at step {MARK}; the second half adds {growth:.2f}x the first")
+    print(f"step {MARK}: {to_floor:.2f}x the floor, {to_langgraph:.2f}x LangGraph")
+    return (
+        to_floor > MOST_TO_FLOOR
+        or to_langgraph > MOST_TO_LANGGRAPH
+        or ours.stored[MARK] > MOST_BYTES
+        or growth > MOST_GROWTH
+        or burst > MOST_FIRST_MESSAGE
+    )
 
 
 if __name__ == "__main__":
