@@ -75,13 +75,14 @@ class Peer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _PeerHandler)
         self.url, self.routes, self.seen = f"http://127.0.0.1:{self.server_port}", {}, []
-        self.hang_ups = 0
+        self.hang_ups, self.reply_headers = 0, {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
 
 class _PeerHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "null")
+        self.server.request_headers = self.headers
         self.server.seen.append(path := self.path.partition("?")[0])
         if self.server.hang_ups:
             self.server.hang_ups -= 1
@@ -95,7 +96,8 @@ class _PeerHandler(BaseHTTPRequestHandler):
             case (status, value):
                 kind, body = "application/json", json.dumps(value)
         self.send_response(status)
-        self.send_header("content-type", kind)
+        for name, value in {"content-type": kind, **self.server.reply_headers}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
 

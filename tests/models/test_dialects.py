@@ -44,10 +44,41 @@ async def test_nonsense_gives_one_short_line(ask_peer, protocol, answer, words, 
     assert len(caught.value.message) < 700 and "\n" not in caught.value.message
 
 
-async def test_a_spent_quota_is_not_a_rate_limit(ask_peer):
+@pytest.mark.parametrize(
+    ("answer", "kind"),
+    [
+        ((429, {"error": {"code": "insufficient_quota", "message": "Check your plan."}}), "billing"),
+        (
+            (429, {"error": {"message": "Limit 30, Requested 40. The input or output tokens must be reduced."}}),
+            "too_long",
+        ),
+        ([{"error": {"code": "403", "message": "Not for this team."}}], "rejected"),
+    ],
+)
+async def test_an_error_that_no_wait_would_mend_is_not_retried(ask_peer, answer, kind):
     with pytest.raises(ModelError) as caught:
-        await ask_peer("openai", (429, {"error": {"code": "insufficient_quota", "message": "Check your plan."}}))()
-    assert (caught.value.kind, caught.value.retryable) == ("billing", False)
+        await ask_peer("openai", answer)()
+    assert (caught.value.kind, caught.value.retryable) == (kind, False)
+
+
+@pytest.mark.parametrize(("status", "advice"), [(400, "true"), (500, "false")])
+async def test_the_provider_has_the_last_word_on_a_retry(ask_peer, peer, status, advice):
+    peer.reply_headers = {"x-should-retry": advice}
+    with pytest.raises(ModelError) as caught:
+        await ask_peer("anthropic", (status, "No."))()
+    assert caught.value.retryable == (advice == "true")
+
+
+@pytest.mark.parametrize("reason", ["server_timeout", "schema_enforcement_failed"])
+async def test_a_reply_that_anthropic_gave_up_on_is_not_used(ask_peer, reason):
+    frames = [
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "a", "name": "ls"}},
+        {"type": "message_delta", "delta": {"stop_reason": reason}},
+        {"type": "message_stop"},
+    ]
+    with pytest.raises(ModelError, match=reason) as caught:
+        await ask_peer("anthropic", frames)()
+    assert caught.value.retryable
 
 
 @pytest.mark.parametrize("place", [{"index": 0}, {}])

@@ -45,6 +45,10 @@ class Draft:
         self.grow(delta)
         self._progress.thinking()
 
+    def refusal(self, delta: str) -> None:
+        self.stop = "refusal"
+        self.refusal_explanation = (self.refusal_explanation or "") + self.grow(delta)
+
     def keep(self, payload: JsonObject) -> JsonObject:
         """Holds the place of something that the provider needs back. The reader may go on filling it in."""
         self._parts.append(payload)

@@ -16,6 +16,7 @@ _TOO_LONG = re.compile(
     r"(prompt|input) is too long|context[_ ](length|size|window|limit)|request_too_large|maximum (prompt|model) length"
     r"|exceeds the maximum number of tokens"
 )
+_OVER_A_MINUTES_TOKENS = "tokens must be reduced"  # OpenAI says so with a 429, though no wait would help.
 _BILLING = re.compile(r"billing_|insufficient_quota|credit balance|(spend|usage)[_ ]limit")
 # An error inside a stream has no status of its own. Its type or code stands for one.
 _STATUSES = {
@@ -39,11 +40,9 @@ def classify(provider: Provider, body: object, status: int | None, headers: Mapp
     said = str(details.get("message") or details.get("detail") or "no reason was given")
     labels = f"{details.get('code')} {details.get('type')}".lower()
     source = f"answered {status}" if status else "failed in mid-reply"
-    if status is None:
-        code = details.get("code")
-        status = code if isinstance(code, int) else next((s for p, s in _STATUSES.items() if p.search(labels)), 500)
-    kind = _kind(status, f"{labels} {said.lower()}")
-    retryable = kind in ("overloaded", "rate_limited", "failed") and headers.get("x-should-retry") != "false"
+    kind = _kind(status or _implied_status(str(details.get("code")), labels), f"{labels} {said.lower()}")
+    advice = headers.get("x-should-retry")
+    retryable = advice == "true" or (advice != "false" and kind in ("overloaded", "rate_limited", "failed"))
     message = f"The provider {provider.name} {source}: {presentable(said, provider)}"
     return ModelError(message, kind, retryable=retryable, retry_after=_retry_after(headers))
 
@@ -54,11 +53,17 @@ def presentable(text: str, provider: Provider) -> str:
     return str(clean(" ".join(text.split())[:_MOST_CHARACTERS]))
 
 
+def _implied_status(code: str, labels: str) -> int:
+    if re.fullmatch("[45][0-9][0-9]", code):  # Gateways give a status here, as a number or as text.
+        return int(code)
+    return next((status for pattern, status in _STATUSES.items() if pattern.search(labels)), 500)
+
+
 def _kind(status: int, words: str) -> ErrorKind:
     if status == 402 or _BILLING.search(words):
         return "billing"
     if status == 429:
-        return "rate_limited"
+        return "too_long" if _OVER_A_MINUTES_TOKENS in words else "rate_limited"
     if status == 413 or _TOO_LONG.search(words):
         return "too_long"
     if status in (503, 529):

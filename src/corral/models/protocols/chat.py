@@ -110,8 +110,7 @@ class Reader:
         if text := delta.get("content"):
             self._draft.text(text)
         if refusal := delta.get("refusal"):
-            self._draft.stop = "refusal"
-            self._draft.refusal_explanation = (self._draft.refusal_explanation or "") + self._draft.grow(refusal)
+            self._draft.refusal(refusal)
         for piece in delta.get("tool_calls") or ():
             self._call(piece)
 

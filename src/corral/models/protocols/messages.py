@@ -12,6 +12,8 @@ from corral.models.prompt import Prompt
 from corral.models.protocols import Adapter, Post, given
 
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
+_UNUSABLE = ("server_timeout", "schema_enforcement_failed")
+"""Such a reply is to be thrown away, and its calls must not run."""
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -131,7 +133,9 @@ class Reader:
         self._draft.usage(Tokens(*(count(self._usage, name) for name in _COUNTS)))
 
     def _stop(self, delta: JsonObject) -> None:
-        if reason := delta.get("stop_reason"):
+        if (reason := delta.get("stop_reason")) in _UNUSABLE:
+            raise StreamError(f"the reply ended with stop_reason {reason}")
+        if reason:
             self.done = True
             self._draft.stop = _STOPS.get(reason, "end")
         if reason == "refusal" and (details := delta.get("stop_details")):

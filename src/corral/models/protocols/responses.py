@@ -97,10 +97,7 @@ class Reader:
                 if call := self._calls.get(frame["item_id"]):
                     call.arguments.append(self._draft.grow(frame["delta"]))
             case "response.refusal.delta":
-                self._draft.stop = "refusal"
-                self._draft.refusal_explanation = (self._draft.refusal_explanation or "") + self._draft.grow(
-                    frame["delta"]
-                )
+                self._draft.refusal(frame["delta"])
             case "response.output_item.added":
                 self._begin(frame["item"])
             case "response.output_item.done":
