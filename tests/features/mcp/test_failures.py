@@ -2,7 +2,7 @@ import threading
 
 import anyio
 import pytest
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from corral.testing import Call, plan
 from tests.support.mcp_agents import attached, call, corral_with, problems, results, session_on
@@ -81,6 +81,22 @@ def test_only_a_call_that_was_provably_refused_is_sent_once_more(patient, serve,
     port.intercept = intercept
     (result,) = results(session_on(patient, port.url), call("echo", say="done"))
     assert words in said(result) and len(seen) == sent
+
+
+def test_a_call_that_gets_no_answer_from_the_server_itself_has_an_unknown_outcome(patient, serve):
+    refusal = {"jsonrpc": "2.0", "id": None, "error": {"code": -32602, "message": "No such crate"}}
+    responses = [
+        JSONResponse({"message": "Endpoint request timed out"}, 504),
+        Response(status_code=202),
+        Response("Done", media_type="text/plain"),
+        JSONResponse({"message": "Slow down"}, 429),
+        JSONResponse(refusal, 400),
+    ]
+    port = serve()
+    port.intercept = lambda message: message.get("method") == "tools/call" and responses.pop(0)
+    told = [said(result) for result in results(session_on(patient, port.url), *[call("echo")] * len(responses))]
+    assert ["outcome is unknown" in words for words in told] == [True, True, True, False, False]
+    assert "HTTP 504" in told[0] and "HTTP 429" in told[3] and "No such crate" in told[4]
 
 
 @pytest.mark.parametrize(

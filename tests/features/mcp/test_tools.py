@@ -91,6 +91,7 @@ def test_one_malformed_tool_costs_only_itself(patient, serve):
         {"name": "either", "inputSchema": either},
         {"name": "bare"},
         {"name": "listy", "inputSchema": {"type": "array"}},
+        {"name": "headed", "inputSchema": {"properties": {"a": {"type": "array", "x-mcp-header": "A"}}}},
         {"name": "vast", "inputSchema": {"type": "object", "description": "x" * 200_000}},
     ]
     port = serve(PREVIOUS)
@@ -101,7 +102,27 @@ def test_one_malformed_tool_costs_only_itself(patient, serve):
     assert said(results(session, call("either", say="yes"))[0]) == "yes"
     assert offered(patient) == ["port__either", *RESOURCE_TOOLS]
     (problem,) = problems(session.history())
-    assert all(name in problem.message for name in ("'bare'", "'listy'", "'vast'"))
+    assert all(name in problem.message for name in ("'bare'", "'listy'", "'headed'", "'vast'"))
+
+
+def test_an_empty_cursor_is_followed_once_where_the_protocol_allows_it(patient, serve, version):
+    def page(message):
+        name = "later" if message.get("params", {}).get("cursor") == "" else "first"
+        result = {
+            "tools": [{"name": name, "inputSchema": {}}],
+            "resources": [{"name": name, "uri": f"note://{name}"}],
+            "nextCursor": "",
+            "resultType": "complete",
+            "ttlMs": 0,
+            "cacheScope": "private",
+        }
+        return JSONResponse({"jsonrpc": "2.0", "id": message["id"], "result": result})
+
+    port = serve(version)
+    port.intercept = lambda message: message["method"] in ("tools/list", "resources/list") and page(message)
+    (listing,) = results(session_on(patient, port.url), call("list_resources"))
+    assert "port__first" in offered(patient) and "note://first" in said(listing)
+    assert ("port__later" in offered(patient)) == ("note://later" in said(listing)) == (version != PREVIOUS)
 
 
 def test_a_list_without_end_is_refused(patient, serve):

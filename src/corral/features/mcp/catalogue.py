@@ -1,11 +1,11 @@
 """What a server offers, read page by page and within limits."""
 
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 from mcp import Client, types
 from mcp.client import MCPMessage, SendNext
+from mcp.shared.inbound import find_invalid_x_mcp_header
 from pydantic import ValidationError
 
 from corral.domain import json
@@ -13,10 +13,10 @@ from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 from corral.domain.messages import ToolSpec
 from corral.features.mcp.failures import Failure
+from corral.features.mcp.paging import pages
 from corral.features.mcp.scrubbing import Secrets, shorten
 
 MOST_TOOLS = 2000
-MOST_PAGES = 200
 LARGEST_SCHEMA = 100_000
 LARGEST_LIST = 8_000_000
 LONGEST_NAME = 256
@@ -77,12 +77,14 @@ def _usable(entry: Any) -> JsonObject:
         raise Invalid("its input schema does not describe an object")
     if len(json.dumps(schema)) > LARGEST_SCHEMA:
         raise Invalid(f"its input schema is over {LARGEST_SCHEMA:,} bytes")
+    if find_invalid_x_mcp_header(schema):  # The SDK would drop it without a word.
+        raise Invalid("its input schema has an invalid x-mcp-header")
     return {"name": tool.name, "description": tool.description or tool.title or tool.name, "inputSchema": schema}
 
 
 async def read(client: Client, sieve: Sieve, secrets: Secrets) -> Catalogue:
     sieve.left_out.clear()
-    tools = await _all_pages(client) if client.server_capabilities.tools else {}
+    tools = await _all_tools(client) if client.server_capabilities.tools else {}
     return Catalogue(
         tools=tuple(_spec(tools[name], secrets) for name in sorted(tools)),
         instructions=shorten(secrets.scrub(client.instructions or "").strip(), LONGEST_INSTRUCTIONS),
@@ -91,19 +93,14 @@ async def read(client: Client, sieve: Sieve, secrets: Secrets) -> Catalogue:
     )
 
 
-async def _all_pages(client: Client) -> dict[str, types.Tool]:
+async def _all_tools(client: Client) -> dict[str, types.Tool]:
     tools: dict[str, types.Tool] = {}
-    cursor, size = None, 0
-    for pages in count(1):
-        page = await client.list_tools(cursor=cursor)
+    size = 0
+    async for page in pages(client, client.list_tools):
         tools |= {tool.name: tool for tool in page.tools}
         size += len(page.model_dump_json(exclude_none=True))
         if len(tools) > MOST_TOOLS or size > LARGEST_LIST:
             raise Failure(f"lists over {MOST_TOOLS:,} tools or {LARGEST_LIST:,} bytes")
-        if not (cursor := page.next_cursor):
-            break
-        if pages == MOST_PAGES:
-            raise Failure(f"lists its tools on over {MOST_PAGES} pages")
     return tools
 
 

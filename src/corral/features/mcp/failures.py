@@ -11,6 +11,8 @@ from corral.domain.errors import CorralError
 from corral.features.mcp.settings import Mcp
 
 _NO_SUCH_RESOURCE = -32002
+_UNREADABLE = ("SSE stream failed", "Unexpected content type", "server answered a request with 202")
+"""Errors that the SDK makes up itself, when a server has taken a request and given no answer to it."""
 
 _log = structlog.get_logger()
 
@@ -59,7 +61,7 @@ def diagnose(error: BaseException) -> Failure:
         # These quote a cut-off piece of the message, in which a secret could not be recognised.
         case ValidationError() | MCPError(code=types.PARSE_ERROR):
             return Failure("sent a message that is not valid MCP", uncertain=True)
-        case MCPError(code=types.CONNECTION_CLOSED) if error.message.startswith("SSE stream failed"):
+        case MCPError() if error.message.startswith(_UNREADABLE):
             return Failure(f"sent an answer that could not be read ({error.message})", uncertain=True)
         case MCPError():
             stale = error.code not in (types.INVALID_PARAMS, _NO_SUCH_RESOURCE)

@@ -7,6 +7,8 @@ from functools import partial
 import httpx2
 from mcp.client._transport import TransportStreams
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import JSONRPCError, jsonrpc_message_adapter
+from pydantic import ValidationError
 
 from corral.domain.errors import CorralError
 from corral.features.mcp.failures import Failure, Halt, too_large
@@ -48,7 +50,7 @@ class _Bearer(httpx2.Auth):
         response = yield request
         if response.status_code == 401 and token and await self._sign(request, token) not in (None, token):
             response = yield request
-        if failure := _refusal(response, signed=bool(token)):
+        if failure := await _refusal(response, signed=bool(token)):
             raise Halt(failure, request)
 
     async def _sign(self, request: httpx2.Request, rejected: str | None) -> str | None:
@@ -61,7 +63,7 @@ class _Bearer(httpx2.Auth):
         return token
 
 
-def _refusal(response: httpx2.Response, *, signed: bool) -> Failure | None:
+async def _refusal(response: httpx2.Response, *, signed: bool) -> Failure | None:
     """The SDK would report these statuses as "an error response", and no more."""
     status, request = response.status_code, response.request
     # Older servers turn the first, probing request down in all sorts of ways, and the SDK then tries their handshake.
@@ -71,10 +73,20 @@ def _refusal(response: httpx2.Response, *, signed: bool) -> Failure | None:
     if status in (401, 403):
         why = "rejected the vault's token" if signed else "wants a token, and no vault of this session has one for it"
         return Failure(f"{why} (HTTP {status})", unauthenticated=True)
-    if status == 404 or _media_type(response) == "application/json":
+    if status == 404 or await _is_protocol_error(response):
         return None
     reason = f"answered HTTP {status} {httpx2.codes.get_reason_phrase(status)}"
     return Failure(reason, uncertain=status >= 500, maybe_stale=status == 400)
+
+
+async def _is_protocol_error(response: httpx2.Response) -> bool:
+    """A gateway's errors are JSON too, but the server behind it may have run the request."""
+    if _media_type(response) != "application/json":
+        return False
+    try:
+        return isinstance(jsonrpc_message_adapter.validate_json(await response.aread()), JSONRPCError)
+    except ValidationError:
+        return False
 
 
 async def _bound(settings: Mcp, response: httpx2.Response) -> None:

@@ -44,11 +44,13 @@ def of_resources(contents: Iterable[Contents], secrets: Secrets, *, labelled: bo
         yield item.text if isinstance(item, types.TextResourceContents) else _binary(item.blob, item.mime_type, secrets)
 
 
-def of_listing(page: types.ListResourcesResult, templates: Sequence[types.ResourceTemplate]) -> Iterator[Piece]:
-    lines = [_entry(resource.uri, resource) for resource in page.resources]
+def of_listing(
+    resources: Sequence[types.Resource], templates: Sequence[types.ResourceTemplate], next_cursor: str | None
+) -> Iterator[Piece]:
+    lines = [_entry(resource.uri, resource) for resource in resources]
     lines += [f"Template: {_entry(template.uri_template, template)}" for template in templates]
-    if page.next_cursor:
-        lines.insert(0, f"There are more. For the next page, pass the cursor {json.text(page.next_cursor)}.")
+    if next_cursor:
+        lines.insert(0, f"There are more. For the next page, pass the cursor {json.text(next_cursor)}.")
     yield "\n".join(lines) or "The server lists no resources."
 
 

@@ -23,10 +23,11 @@ from corral.features.mcp.catalogue import Catalogue
 from corral.features.mcp.connection import Connection
 from corral.features.mcp.failures import Failure
 from corral.features.mcp.link import Link
+from corral.features.mcp.paging import pages
 from corral.features.mcp.results import Piece
 from corral.ports import Call, Offer, Outcome, Tool
 
-_MOST_TEMPLATE_PAGES = 10
+_MOST_TEMPLATES = 1000
 _UNKNOWN = (
     "The call's outcome is unknown, and it was not sent again. Check whether it took effect before you repeat it."
 )
@@ -91,11 +92,15 @@ class _ListResources(McpTool):
         if not isinstance(cursor := arguments.get("cursor") or None, str | None):
             raise Invalid("cursor: must be a string")
 
-        async def page(connection: Connection, client: Client) -> Iterable[Piece]:
-            resources = await client.list_resources(cursor=cursor)
-            return results.of_listing(resources, [] if cursor else await _templates(client))
+        async def listing(connection: Connection, client: Client) -> Iterable[Piece]:
+            resources: list[types.Resource] = []
+            async for page in pages(client, client.list_resources, cursor):
+                resources += page.resources
+                if page.next_cursor:  # The model asks for the next page, unless its cursor is empty.
+                    break
+            return results.of_listing(resources, [] if cursor else await _templates(client), page.next_cursor)
 
-        return await self._link.line.read(page, self._link.settings.call_seconds), False
+        return await self._link.line.read(listing, self._link.settings.call_seconds), False
 
 
 class _ReadResource(McpTool):
@@ -111,12 +116,10 @@ class _ReadResource(McpTool):
 
 async def _templates(client: Client) -> list[types.ResourceTemplate]:
     templates: list[types.ResourceTemplate] = []
-    cursor = None
     with suppress(MCPError):  # A server need not have any.
-        for _ in range(_MOST_TEMPLATE_PAGES):
-            page = await client.list_resource_templates(cursor=cursor)
+        async for page in pages(client, client.list_resource_templates):
             templates += page.resource_templates
-            if not (cursor := page.next_cursor):
+            if len(templates) >= _MOST_TEMPLATES:
                 break
     return templates
 
