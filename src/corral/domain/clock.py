@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
+LAST = 253_402_300_800 * SECOND - 1
+"""The end of the year 9999, beyond which there is no `datetime`."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
@@ -11,6 +13,10 @@ _TICK = timedelta(microseconds=1)
 
 def now() -> int:
     return time.time_ns() // 1000
+
+
+def utcnow() -> datetime:
+    return to_datetime(now())
 
 
 def to_datetime(micros: int) -> datetime:

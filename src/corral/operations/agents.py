@@ -36,7 +36,7 @@ A = TypeVar("A", bound=AgentDefinition)
 
 def create(tx: Tx, params: AgentCreate) -> Agent:
     skills.require_existing(tx, params.skills or ())
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     blank = Agent(
         id=new_id("agent"),
         version=1,
@@ -113,26 +113,27 @@ def _check(agent: AgentDefinition) -> None:
         raise Unsupported("aws_role identities")
     if agent.context and agent.context.policy:
         check_policy(agent.context.policy)
+    _check_nothing_repeats(agent)
     _check_mcp(agent)
     _check_url_sources(agent)
-    try:
-        require_distinct((tool.type for tool in agent.tools if isinstance(tool, AgentToolset)), "toolset")
-        require_distinct((tool.name for tool in agent.tools if isinstance(tool, CustomTool)), "custom tool")
-    except ValueError as error:
-        raise Invalid(f"tools: {error}") from None
 
 
-def _check_mcp(agent: AgentDefinition) -> None:
-    servers = [server.name for server in agent.mcp_servers]
+def _check_nothing_repeats(agent: AgentDefinition) -> None:
     toolsets = [tool for tool in agent.tools if isinstance(tool, McpToolset)]
-    attached = [toolset.mcp_server_name for toolset in toolsets]
     try:
-        require_distinct(servers, "mcp_servers: the name")
-        require_distinct(attached, "tools: the mcp_toolset for")
+        require_distinct((server.name for server in agent.mcp_servers), "mcp_servers: the name")
+        require_distinct((tool.type for tool in agent.tools if isinstance(tool, AgentToolset)), "tools: toolset")
+        require_distinct((tool.name for tool in agent.tools if isinstance(tool, CustomTool)), "tools: custom tool")
+        require_distinct((toolset.mcp_server_name for toolset in toolsets), "tools: the mcp_toolset for")
         for toolset in toolsets:
             require_distinct((config.name for config in toolset.configs), "tools: the MCP tool")
     except ValueError as error:
         raise Invalid(str(error)) from None
+
+
+def _check_mcp(agent: AgentDefinition) -> None:
+    servers = [server.name for server in agent.mcp_servers]
+    attached = [tool.mcp_server_name for tool in agent.tools if isinstance(tool, McpToolset)]
     if unknown := [name for name in attached if name not in servers]:
         raise Invalid(f"tools: an mcp_toolset names {unknown[0]!r}, which is not in mcp_servers")
     if unused := [name for name in servers if name not in attached]:

@@ -23,12 +23,14 @@ from corral.models import Models
 from corral.operations import directives, resources, self_hosted, send
 from corral.operations.irreversible import Irreversible, since
 from corral.operations.points import Point, Points
-from corral.operations.sessions import check_hands, chosen_agent, require_unarchived
+from corral.operations.sessions import check_hands, chosen_agent
 from corral.operations.threads import append, end
 from corral.store import Store, Tx, inbox, log, outcomes, records, sessions, threads
 from corral.store.copying import copy_log, created_before
 from corral.store.sessions import SessionRow
 from corral.vault import Sealer
+
+_STATUSES = ("session.status_idle", "session.status_running")
 
 
 class Rewind(Rewound):
@@ -131,20 +133,22 @@ class Branches:
     def _offspring(self, tx: Tx, source: SessionRow, params: ForkParams, copied_before: int = 0) -> SessionRow:
         environment = records.share(tx, Environment, params.environment_id or source.setup.environment_id)
         if params.environment_id:
-            require_unarchived(environment)
+            environment.require_unarchived()
         agent = chosen_agent(tx, self.models, params.agent) if params.agent else source.setup.agent
-        changes = {"agent": agent, "title": params.title or source.setup.title, "metadata": params.metadata}
-        changes |= {"environment_id": environment.id, "deployment_id": None}
-        changes["work_order_id"] = None
+        changes = {
+            "agent": agent,
+            "environment_id": environment.id,
+            "title": params.title or source.setup.title,
+            "metadata": params.metadata,
+            "deployment_id": None,
+            "work_order_id": None,
+        }
         session = sessions.create(tx, source.setup.model_copy(update=changes))
         check_hands(tx, session.setup)
         if copied_before:
             copy_log(tx, source, session, copied_before)
         resources.copy(tx, self.sealer, source.id, session.id)
         return session
-
-
-_STATUSES = ("session.status_idle", "session.status_running")
 
 
 def _lock_idle(tx: Tx, session_id: str, params: RewindParams) -> SessionRow:

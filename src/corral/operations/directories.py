@@ -19,7 +19,7 @@ _EXPIRE = "expire_directory"
 
 
 def create(tx: Tx, tree: Snapshot, blobs: list[str], *, keep: bool) -> Directory:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     sizes = [entry.size for entry in tree.entries.values() if entry.kind != "directory"]
     directory = Directory(
         id=new_id("dir"),

@@ -29,7 +29,7 @@ _PACKAGE_FORMS = {
 
 
 def create(tx: Tx, params: EnvironmentCreate) -> Environment:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     environment = Environment(
         id=new_id("env"),
         name=params.name,
@@ -53,7 +53,7 @@ def update(tx: Tx, environment_id: str, params: EnvironmentUpdate) -> Environmen
         "description": params.description if "description" in params.model_fields_set else old.description,
         "config": _merged(old.sandbox, params.config) if isinstance(params.config, CloudConfig) else old.config,
         "metadata": patched(old.metadata, {key: value or None for key, value in (params.metadata or {}).items()}),
-        "updated_at": clock.to_datetime(clock.now()),
+        "updated_at": clock.utcnow(),
     }
     return _save(tx, old.model_copy(update=changes), params.scope)
 

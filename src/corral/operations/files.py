@@ -27,7 +27,7 @@ def create(
     session_id: str | None = None,
     origin: Origin | None = None,
 ) -> File:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     file = File(
         id=new_id("file"),
         created_at=now,
@@ -89,7 +89,7 @@ def of_session(tx: Tx, session_id: str) -> list[File]:
 def delete(tx: Tx, file_id: str) -> None:
     """Its record stays, hidden, as a place in the list: clients delete files while they page by id."""
     file = _visible(records.lock(tx, File, file_id))
-    records.put(tx, file.model_copy(update={"archived_at": clock.to_datetime(clock.now()), "filename": ""}))
+    records.put(tx, file.model_copy(update={"archived_at": clock.utcnow(), "filename": ""}))
     release_blobs(tx, file.id)
 
 

@@ -36,9 +36,7 @@ def since(tx: Tx, session_id: str, seq: int, files: list[str]) -> Irreversible:
             hosts |= {each["host"] for each in json.loads(entry.body)["decisions"] if each["verdict"] == "allowed"}
         elif isinstance(event := entry.event(), Spending):
             cost += event.private.notes.cost_usd or 0
-        elif (
-            isinstance(event, Use) and event.private.conduct.lane != "sandbox" and event.evaluated_permission != "deny"
-        ):
+        elif isinstance(event, Use) and _went_outside(event):
             calls.append(OutsideCall(event_id=event.id, tool=event.private.tool))
     return Irreversible(
         cost_usd=cost,
@@ -47,6 +45,10 @@ def since(tx: Tx, session_id: str, seq: int, files: list[str]) -> Irreversible:
         files=files[:MOST_LISTED],
         memories=_memories(tx, session_id, seq)[:MOST_LISTED],
     )
+
+
+def _went_outside(call: Use) -> bool:
+    return call.private.conduct.lane != "sandbox" and call.evaluated_permission != "deny"
 
 
 def _memories(tx: Tx, session_id: str, seq: int) -> list[str]:

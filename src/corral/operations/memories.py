@@ -24,7 +24,7 @@ from corral.store import Tx, memories, records
 
 
 def create_store(tx: Tx, params: MemoryStoreCreate) -> MemoryStore:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     return records.put(tx, MemoryStore(id=new_id("memstore"), created_at=now, updated_at=now, **dict(params)))
 
 
@@ -35,7 +35,7 @@ def update_store(tx: Tx, store_id: str, params: MemoryStoreUpdate) -> MemoryStor
         changes["description"] = params.description or ""
     if (new := old.model_copy(update=changes)) == old:
         return old
-    return records.put(tx, new.model_copy(update={"updated_at": clock.to_datetime(clock.now())}))
+    return records.put(tx, new.model_copy(update={"updated_at": clock.utcnow()}))
 
 
 def archive_store(tx: Tx, store_id: str) -> MemoryStore:
@@ -58,10 +58,7 @@ def clone_store(tx: Tx, store_id: str, params: MemoryStoreCreate, actor: Actor |
 
 
 def lock_unarchived(tx: Tx, store_id: str) -> MemoryStore:
-    store = records.lock(tx, MemoryStore, store_id)
-    if store.archived_at:
-        raise Invalid(f"{store_id} is archived, so nothing can be written to it.")
-    return store
+    return records.lock(tx, MemoryStore, store_id).require_unarchived("nothing can be written to it")
 
 
 def contents(tx: Tx, store_id: str) -> dict[str, str]:

@@ -97,7 +97,7 @@ def rotate(tx: Tx, sealer: Sealer, session_id: str, resource_id: str, token: Sec
     if not isinstance(resource.content, Repository):
         raise Invalid(f"authorization_token: {resource_id} is not a repository, and only a repository has a token")
     sealer.keep(tx, resource.id, token.get_secret_value().encode())
-    return records.put(tx, resource.model_copy(update={"updated_at": clock.to_datetime(clock.now())}))
+    return records.put(tx, resource.model_copy(update={"updated_at": clock.utcnow()}))
 
 
 def remove(tx: Tx, session_id: str, resource_id: str) -> ResourceDeleted:
@@ -174,9 +174,7 @@ def _repository(tx: Tx, sealer: Sealer, session_id: str, params: RepositoryParam
 def _memory_store(
     tx: Tx, session_id: str, params: MemoryStoreParams, others: Sequence[SessionResource]
 ) -> SessionResource:
-    store = records.get(tx, MemoryStore, params.memory_store_id)
-    if store.archived_at:
-        raise Invalid(f"{store.id} is archived, so no new session can use it.")
+    store = records.get(tx, MemoryStore, params.memory_store_id).require_unarchived()
     if any(other.name == store.id for other in others):
         raise Invalid(f"resources: {store.id} is listed twice")
     slug = re.sub(r"[^a-z0-9]+", "-", store.name.lower())[:_LONGEST_SLUG]
@@ -197,7 +195,7 @@ def _memory_store(
 def _put(
     tx: Tx, session_id: str, path: PurePosixPath, content: FileCopy | Repository | MemoryStoreResource
 ) -> SessionResource:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     resource = SessionResource(
         id=new_id("sesrsc"),
         created_at=now,

@@ -69,11 +69,8 @@ def _coordinator(params: CoordinatorParams, owner: Agent, find: Find) -> Saved:
 def _team(params: TeamParams, owner: Agent, find: Find) -> Saved:
     if isinstance(params.workflows, SubagentsParams):
         raise Unsupported('workflow programs. Leave multiagent.workflows out, or set it to {"type": "disabled"}')
-    old = (
-        owner.multiagent
-        if isinstance(owner.multiagent, Team)
-        else Team[AgentReference](subagents=Subagents[AgentReference]())
-    )
+    default = Team[AgentReference](subagents=Subagents[AgentReference]())
+    old = owner.multiagent if isinstance(owner.multiagent, Team) else default
     changes: dict[str, Any] = {}
     if "advisor" in params.model_fields_set:
         changes["advisor"] = params.advisor or Off()

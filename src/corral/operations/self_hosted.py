@@ -27,9 +27,8 @@ def check_session(tx: Tx, session: SessionRow) -> None:
     setup = session.setup
     if not applies(tx, setup):
         return
-    if any(
-        not isinstance(each.content, MemoryStoreResource) for each in records.under(tx, SessionResource, [session.id])
-    ):
+    resources = records.under(tx, SessionResource, [session.id])
+    if any(not isinstance(each.content, MemoryStoreResource) for each in resources):
         raise refusal("File and repository resources", "Put them on the worker. Memory stores do work.")
     if (files := checkpoints.latest(tx, session.id)) and files.manifest:
         raise refusal("Starting from a directory or from a sandbox's files", "Put them on the worker.")
@@ -41,7 +40,9 @@ def check_session(tx: Tx, session: SessionRow) -> None:
 
 
 def check_order(tx: Tx, setup: SessionSetup, order: Order) -> None:
-    asked = [name for name in _NEEDS_FILES if getattr(order, name)] + ["scope"] * (order.scope is not None)
+    asked = [name for name in _NEEDS_FILES if getattr(order, name)]
+    if order.scope is not None:  # An empty one is the strictest.
+        asked.append("scope")
     if asked and applies(tx, setup):
         raise refusal(f"An order's {' and '.join(asked)}")
     if order.on_ask == "fail" and any(records.get(tx, Environment, each).is_self_hosted for each in setup.environments):

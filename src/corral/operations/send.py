@@ -6,12 +6,13 @@ from itertools import groupby
 from corral.domain import clock
 from corral.domain.errors import Invalid
 from corral.domain.events import Event
-from corral.domain.events.calls import CustomToolUse, Result, Use, WorkerResult
-from corral.domain.events.inputs import Confirmation, Interrupt, SystemMessage, UserMessage
+from corral.domain.events.calls import Result
+from corral.domain.events.inputs import Interrupt, SystemMessage, UserMessage
 from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.events.session import SessionError
 from corral.domain.ids import new_id
 from corral.domain.resources.sessions import RequiresAction
+from corral.operations import answers
 from corral.store import Tx, append, inbox, log, outcomes, sessions, spending, threads
 from corral.store.sessions import SessionRow
 
@@ -34,7 +35,7 @@ def send(tx: Tx, session_id: str, batch: Sequence[Event]) -> list[Event]:
             append.announce(tx, session_id, [event])
             continue
         event = _received(tx, session, event)
-        first = _first_answer(tx, session_id, event, [*waiting, *new]) if event.refers_to else None
+        first = answers.standing_in_for(tx, session_id, event, [*waiting, *new]) if event.refers_to else None
         follows_repeat = isinstance(event, SystemMessage) and not (new and new[-1] is echo[-1])
         if not first and not follows_repeat:
             new.append(event)
@@ -59,42 +60,12 @@ def _received(tx: Tx, session: SessionRow, event: Event) -> Event:
         if threads.get(tx, session.id, thread_id).archived_at:
             raise Invalid(f"user.interrupt: thread {thread_id} has ended.")
     elif isinstance(event, Result | OutcomeDefined):
-        added["processed_at"] = clock.to_datetime(clock.now())
+        added["processed_at"] = clock.utcnow()
     if isinstance(event, OutcomeDefined):
         added["outcome_id"] = new_id("outc")
     if event.refers_to and session.standing.has_children and (call := log.find(tx, session.id, event.refers_to)):
         added["session_thread_id"] = None if call.thread_id == session.primary_thread_id else call.thread_id
     return event.model_copy(update=added)
-
-
-def _first_answer(tx: Tx, session_id: str, answer: Event, unlogged: Sequence[Event]) -> Event | None:
-    """None if the call takes this answer. Otherwise what stands in its place."""
-    call_id = answer.refers_to or ""
-    entry = log.find(tx, session_id, call_id)
-    call = entry and entry.event()
-    if entry is None or not isinstance(call, Use):
-        raise Invalid(f"{answer.type}: {call_id!r} is not a tool call in this session. Use the id of the call's event.")
-    earlier = [*log.answers(tx, session_id, entry), *(event for event in unlogged if event.refers_to == call_id)]
-    confirmation = next((event for event in earlier if isinstance(event, Confirmation)), None)
-    result = next((event for event in earlier if isinstance(event, Result)), None)
-    if not result and entry.thread_id and threads.get(tx, session_id, entry.thread_id).archived_at:
-        raise Invalid(f"{answer.type}: the thread that made the call {call_id} has ended.")
-    if isinstance(answer, Confirmation):
-        if call.evaluated_permission != "ask":
-            raise Invalid(f"{answer.type}: the call {call_id} did not ask for confirmation.")
-        if confirmation and confirmation.result != answer.result:
-            raise Invalid(f"{answer.type}: the call {call_id} was already answered with {confirmation.result!r}.")
-        if result and not confirmation:
-            raise Invalid(f"{answer.type}: the call {call_id} was interrupted, and no longer waits.")
-        return confirmation
-    if isinstance(answer, WorkerResult):
-        if isinstance(call, CustomToolUse) or not call.private.conduct.worker:
-            raise Invalid(f"{answer.type} is only for self-hosted environments' built-in tools, and {call_id} is not.")
-    elif not isinstance(call, CustomToolUse):
-        raise Invalid(f"{answer.type}: {call_id} is a call to {call.name}, which is not a custom tool.")
-    if result is None and call.evaluated_permission == "ask" and confirmation is None:
-        raise Invalid(f"{answer.type}: the call {call_id} needs a user.tool_confirmation first.")
-    return result or (answer if confirmation and confirmation.result == "deny" else None)
 
 
 def _refuse_work_while_paused(tx: Tx, session: SessionRow, unlogged: Sequence[Event]) -> None:
@@ -106,11 +77,8 @@ def _refuse_work_while_paused(tx: Tx, session: SessionRow, unlogged: Sequence[Ev
             "The session has reached its budget. Raise or remove it, and the work goes on.", code="budget_reached"
         )
     moving = any(event.refers_to or isinstance(event, Interrupt) for event in unlogged) or _interrupted(tx, session)
-    if (
-        isinstance(reason := standing.stop_reason, RequiresAction)
-        and setup.async_tools.type == "disabled"
-        and not moving
-    ):
+    reason = standing.stop_reason
+    if isinstance(reason, RequiresAction) and setup.async_tools.type == "disabled" and not moving:
         ids = ", ".join(reason.event_ids)
         raise Invalid(f"The session is waiting on responses to events [{ids}]. Answer them, or send user.interrupt.")
 

@@ -35,8 +35,7 @@ def create(
     tx: Tx, models: Models, sealer: Sealer, params: SessionCreate, initial_events: Sequence[Event]
 ) -> SessionRow:
     agent = chosen_agent(tx, models, params.agent)
-    environment = records.share(tx, Environment, params.environment_id)
-    require_unarchived(environment)
+    environment = records.share(tx, Environment, params.environment_id).require_unarchived()
     vaults.require_usable(tx, params.vault_ids)
     setup = SessionSetup(
         agent=agent,
@@ -61,8 +60,7 @@ def create(
 
 
 def chosen_agent(tx: Tx, models: Models, choice: AgentChoice) -> SessionAgent:
-    stored = agents.get(tx, choice.id, choice.version)
-    require_unarchived(stored)
+    stored = agents.get(tx, choice.id, choice.version).require_unarchived()
     own = agents.changed(stored, choice) if isinstance(choice, AgentWithOverrides) else stored
     agent = rosters.for_session(own, stored.multiagent, partial(agents.get, tx))
     for model in agent.models:
@@ -121,25 +119,25 @@ def archive(tx: Tx, session_id: str) -> SessionRow:
 
 
 def delete(tx: Tx, session_id: str) -> SessionDeleted:
-    _require_stopped(session := sessions.lock(tx, session_id), "deleted")
+    session = sessions.lock(tx, session_id)
+    _require_stopped(session, "deleted")
     sessions.remove(tx, session_id)
     resources.erase(tx, session_id)
     cleanup.after_deleting(tx, session_id)
     tx.signal(sessions.TOPIC, sessions.Change("deleted", session))
-    tx.signal(log.topic(session_id), SessionGone(processed_at=clock.to_datetime(clock.now())))
+    tx.signal(log.topic(session_id), SessionGone(processed_at=clock.utcnow()))
     return SessionDeleted(id=session_id)
 
 
 def check_hands(tx: Tx, setup: SessionSetup) -> None:
     for name, environment_id in setup.hands.items():
-        require_unarchived(environment := records.share(tx, Environment, environment_id))
+        environment = records.share(tx, Environment, environment_id).require_unarchived()
         if environment.is_self_hosted and setup.environments.count(environment_id) > 1:
             raise Invalid(f"hands.{name}: the session has {environment_id} already, and one worker serves it there.")
 
 
 def require_unarchived(record: Record) -> None:
-    if record.archived_at:
-        raise Invalid(f"{record.id} is archived, so no new session can use it.")
+    record.require_unarchived()
 
 
 def _require_stopped(session: SessionRow, what: str) -> None:

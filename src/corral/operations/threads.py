@@ -52,7 +52,7 @@ def end(tx: Tx, session_id: str, child: ThreadRow, last_words: Sequence[Event] =
 
 def _waiting_calls(tx: Tx, session_id: str, thread: ThreadRow) -> list[Use]:
     reason = thread.standing.stop_reason
-    entries = (
-        [log.find(tx, session_id, each) for each in reason.event_ids] if isinstance(reason, RequiresAction) else []
-    )
+    if not isinstance(reason, RequiresAction):
+        return []
+    entries = [log.find(tx, session_id, each) for each in reason.event_ids]
     return [call for entry in entries if entry and isinstance(call := entry.event(), Use)]

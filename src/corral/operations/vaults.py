@@ -4,7 +4,6 @@ A vault's record is locked before any of its credentials', so that none is added
 """
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import TypeVar
 
 from corral.domain import clock
@@ -21,7 +20,7 @@ _Named = TypeVar("_Named", Vault, Credential)
 
 
 def create(tx: Tx, params: VaultCreate) -> Vault:
-    now = _now()
+    now = clock.utcnow()
     return records.put(tx, Vault(id=new_id("vlt"), created_at=now, updated_at=now, **dict(params)))
 
 
@@ -47,20 +46,18 @@ def delete(tx: Tx, vault_id: str) -> VaultDeleted:
 
 def require_usable(tx: Tx, vault_ids: Sequence[str]) -> None:
     for vault_id in vault_ids:
-        if records.share(tx, Vault, vault_id).archived_at:
-            raise Invalid(f"{vault_id} is archived, so no new session can use it.")
+        records.share(tx, Vault, vault_id).require_unarchived()
 
 
 def create_credential(tx: Tx, sealer: Sealer, vault_id: str, params: CredentialCreate) -> Credential:
-    if records.lock(tx, Vault, vault_id).archived_at:
-        raise Invalid(f"{vault_id} is archived, so it takes no new credentials.")
+    records.lock(tx, Vault, vault_id).require_unarchived("it takes no new credentials")
     auth, secret = splitting.created(params.auth)
     others = list(credentials.active(tx, [vault_id]))
     if clash := next((each for each in others if each.auth.key == auth.key), None):
         raise Conflict(f"This vault already has a credential for {auth.key}. Update or archive {clash.id}.")
     if len(others) >= MOST_CREDENTIALS:
         raise Invalid(f"A vault holds at most {MOST_CREDENTIALS} credentials. Archive one, or use another vault.")
-    now = _now()
+    now = clock.utcnow()
     credential = Credential(
         id=new_id("vcrd"),
         vault_id=vault_id,
@@ -110,11 +107,6 @@ def _within(vault_id: str, credential: Credential) -> Credential:
 
 
 def _relabelled(old: _Named, params: VaultUpdate) -> _Named:
-    if old.archived_at:
-        raise Invalid(f"{old.id} is archived, so it cannot be changed.")
+    old.require_unarchived("it cannot be changed")
     name, metadata = params.display_name or old.display_name, patched(old.metadata, params.metadata)
-    return old.model_copy(update={"display_name": name, "metadata": metadata, "updated_at": _now()})
-
-
-def _now() -> datetime:
-    return clock.to_datetime(clock.now())
+    return old.model_copy(update={"display_name": name, "metadata": metadata, "updated_at": clock.utcnow()})

@@ -6,10 +6,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, StringConstraints
 
+from corral.domain.lenience import Shorthand
 from corral.domain.resources.common import Description, Metadata, MetadataPatch, Name, Record, Version
 from corral.domain.resources.multiagent import AgentReference, Coordinator, MultiagentParams, Team
 from corral.domain.resources.skills import SkillRefs
-from corral.domain.resources.tools import AgentTool, AgentToolset, McpServer, shorthand
+from corral.domain.resources.tools import AgentTool, AgentToolset, McpServer
 from corral.domain.wire import Wire
 
 System = Annotated[str, StringConstraints(max_length=100_000)]
@@ -23,12 +24,12 @@ class Effort(Wire):
 
 class ModelConfig(Wire):
     id: Name
-    effort: Annotated[Effort, shorthand("type")] | None = None
+    effort: Annotated[Effort, Shorthand("type")] | None = None
     speed: Literal["standard", "fast"] | None = None
     inference_geo: Name | None = None
 
 
-Model = Annotated[ModelConfig, shorthand("id")]
+Model = Annotated[ModelConfig, Shorthand("id")]
 
 
 class ServiceAccount(Wire):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, ClassVar, Generic, TypeVar
+from typing import Annotated, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field, StringConstraints
 
@@ -47,6 +47,11 @@ class Record(Wire):
     @property
     def listed_at(self) -> datetime:
         return self.created_at
+
+    def require_unarchived(self, consequence: str = "no new session can use it") -> Self:
+        if self.archived_at:
+            raise Invalid(f"{self.id} is archived, so {consequence}.")
+        return self
 
 
 class Page(Wire, Generic[T]):

@@ -19,7 +19,7 @@ class Descent(Record):
 
     @classmethod
     def of(cls, session_id: str, how: How, from_session_id: str, before_event_id: str | None) -> Self:
-        now = clock.to_datetime(clock.now())
+        now = clock.utcnow()
         return cls(
             id=session_id,
             created_at=now,

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from corral.domain.lenience import FilledIn
 from corral.domain.resources.common import Description, Metadata, MetadataPatch, Name, Record
 from corral.domain.resources.hosts import HostPattern
 from corral.domain.resources.images import ImageName
@@ -12,7 +13,7 @@ from corral.domain.wire import Wire
 _Package = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 
 
-class _NullIsDefault(Wire):
+class _NullIsDefault(FilledIn):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, fields: Any) -> Any:
@@ -26,6 +27,8 @@ class Unrestricted(Wire):
 
 
 class Limited(_NullIsDefault):
+    filled_in = ("allowed_hosts", "allow_mcp_servers", "allow_package_managers")
+
     type: Literal["limited"]
     allowed_hosts: Annotated[list[HostPattern], Field(max_length=1000)] = Field(default_factory=list)
     allow_mcp_servers: bool = False
@@ -33,6 +36,8 @@ class Limited(_NullIsDefault):
 
 
 class Packages(_NullIsDefault):
+    filled_in = ("apt", "cargo", "gem", "go", "npm", "pip")
+
     type: Literal["packages"] = "packages"
     apt: list[_Package] = Field(default_factory=list)
     cargo: list[_Package] = Field(default_factory=list)
@@ -47,6 +52,8 @@ class Packages(_NullIsDefault):
 
 
 class CloudConfig(_NullIsDefault):
+    filled_in = ("networking", "packages", "image")
+
     type: Literal["cloud"] = "cloud"
     networking: Annotated[Unrestricted | Limited, Field(discriminator="type")] = Unrestricted()
     packages: Packages = Field(default_factory=Packages)

@@ -4,8 +4,9 @@ whole definition in a session."""
 from collections.abc import Callable
 from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
+from corral.domain.lenience import Shorthand
 from corral.domain.resources.common import Id, Name, Version
 from corral.domain.wire import Wire
 
@@ -94,13 +95,11 @@ class Team(Wire, Generic[M]):
         return dict(self) | {"subagents": dict(self.subagents) | {"predefined_agents": [*map(change, self.members)]}}
 
 
-def bare_id(agent: Any) -> Any:
-    return {"type": "agent", "id": agent} if isinstance(agent, str) else agent
-
+BARE_ID = Shorthand("id", type="agent")
 
 MemberChoice: TypeAlias = AgentReference | SelfReference
-_Choice = Annotated[MemberChoice, Field(discriminator="type"), BeforeValidator(bare_id)]
-_RosterEntry = Annotated[MemberChoice | Advisor, Field(discriminator="type"), BeforeValidator(bare_id)]
+_Choice = Annotated[MemberChoice, Field(discriminator="type"), BARE_ID]
+_RosterEntry = Annotated[MemberChoice | Advisor, Field(discriminator="type"), BARE_ID]
 
 
 class CoordinatorParams(Wire):

@@ -43,11 +43,13 @@ _Commands = Annotated[list[_Command], Field(max_length=50)]
 _Path = Annotated[str, StringConstraints(max_length=1024), AfterValidator(patterns.checked)]
 _Paths = Annotated[list[_Path], Field(max_length=200)]
 _InputName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
+_Seconds = Annotated[float, Field(gt=0, le=366 * 86_400, strict=True)]
+_Duration = Annotated[_Seconds, BeforeValidator(_seconds, json_schema_input_type=_Seconds | str)]
 
 
 class Limits(Wire):
     usd: Annotated[float, Field(gt=0, le=1e9, strict=True)] | None = None
-    time: Annotated[float, Field(gt=0, le=366 * 86_400, strict=True), BeforeValidator(_seconds)] | None = None
+    time: _Duration | None = None
     """Seconds at work. Waiting for a person does not count."""
     attempts: Annotated[int, Field(ge=1, le=100, strict=True)] = 3
 

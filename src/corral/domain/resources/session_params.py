@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from corral.domain.events.context import Words
 from corral.domain.events.inputs import DefineOutcomeParams, InputParams, UserMessageParams
 from corral.domain.hands import FurtherHands
 from corral.domain.resources.agents import AgentChanges, AgentOverrides
 from corral.domain.resources.common import Id, Metadata, MetadataPatch, Version
-from corral.domain.resources.multiagent import AgentReference, bare_id
+from corral.domain.resources.multiagent import BARE_ID, AgentReference
 from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import AsyncTools, Budget, Title
 from corral.domain.wire import Wire
@@ -24,7 +24,7 @@ class AgentWithOverrides(AgentOverrides):
 _InitialEvent = Annotated[UserMessageParams | DefineOutcomeParams, Field(discriminator="type")]
 
 
-AgentChoice = Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BeforeValidator(bare_id)]
+AgentChoice = Annotated[AgentReference | AgentWithOverrides, Field(discriminator="type"), BARE_ID]
 
 
 class SessionCreate(Wire):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from corral.domain import clock
+from corral.domain.lenience import FilledIn
 from corral.domain.resources.common import Id, Record
-from corral.domain.wire import Wire
 
 LATEST = "latest"
 BUILT_IN = ("docx", "pdf", "pptx", "xlsx")
@@ -16,8 +16,10 @@ def _or_latest(version: Any) -> Any:
     return LATEST if version is None else version
 
 
-class SkillRef(Wire):
+class SkillRef(FilledIn):
     """How an agent names a skill."""
+
+    filled_in = ("version",)
 
     type: Literal["anthropic", "custom"]
     skill_id: Id

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from corral.domain.json import JsonObject
+from corral.domain.lenience import FilledIn, Shorthand
 from corral.domain.resources.common import Name
 from corral.domain.resources.hosts import HostPattern, HostWithPath
 from corral.domain.wire import Wire
@@ -19,9 +20,7 @@ BUILT_IN_TOOLS: tuple[str, ...] = (*get_args(SandboxToolName), *WEB_TOOLS)
 STDIO_NAME = r"[A-Za-z0-9_.-]{1,128}"
 
 
-def shorthand(field: str) -> BeforeValidator:
-    """Lets `"x"` stand for `{field: "x"}`."""
-    return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
+shorthand = Shorthand
 
 
 def require_distinct(names: Iterable[str], what: str) -> None:
@@ -37,7 +36,9 @@ ALWAYS_ALLOW = PermissionPolicy(type="always_allow")
 ALWAYS_ASK = PermissionPolicy(type="always_ask")
 
 
-class ToolDefaults(Wire):
+class ToolDefaults(FilledIn):
+    filled_in = ("enabled", "permission_policy", "type")
+
     enabled: bool
     permission_policy: PermissionPolicy
 
@@ -72,13 +73,13 @@ class SomeTools(Wire):
     tools: Annotated[list[ToolReference], Field(min_length=1, max_length=128)]
 
 
-_ToolSource = Annotated[AllOrNone | SomeTools, Field(discriminator="type"), shorthand("type")]
+_ToolSource = Annotated[AllOrNone | SomeTools, Field(discriminator="type"), Shorthand("type")]
 
 
 class UrlSources(Wire):
     """Where a URL must have been seen for `web_fetch` to take it."""
 
-    user_input: Annotated[AllOrNone, shorthand("type")] | None = None
+    user_input: Annotated[AllOrNone, Shorthand("type")] | None = None
     client_tool_results: _ToolSource | None = None
     server_tool_results: _ToolSource | None = None
 
@@ -135,7 +136,9 @@ def _resolved(toolset: Any, policy: PermissionPolicy, *, typed: bool) -> Any:
     return toolset | {"default_config": defaults, "configs": configs}
 
 
-class AgentToolset(Wire):
+class AgentToolset(FilledIn):
+    filled_in = ("default_config", "configs")
+
     type: Literal["agent_toolset_20260401"]
     default_config: ToolDefaults
     configs: list[ToolConfig]
@@ -161,7 +164,9 @@ class McpToolConfig(ToolDefaults):
     name: Name
 
 
-class McpToolset(Wire):
+class McpToolset(FilledIn):
+    filled_in = ("default_config", "configs")
+
     type: Literal["mcp_toolset"]
     mcp_server_name: Name
     default_config: ToolDefaults
@@ -201,8 +206,10 @@ class McpServer(Wire):
         return self.url.removeprefix("stdio:") if self.url.startswith("stdio:") else None
 
 
-class CustomTool(Wire):
+class CustomTool(FilledIn):
     """A tool that the client runs."""
+
+    filled_in = ("permission_policy",)
 
     type: Literal["custom"]
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
