@@ -103,6 +103,7 @@ def test_a_repeated_request_has_one_effect_and_one_answer(api):
         answers = set(pool.map(lambda _: post("/v1/agents", AGENT, "one").text, range(6)))
     assert len(answers) == 1 and len(list(api.beta.agents.list())) == 1
     assert "different request" in post("/v1/agents", AGENT | {"name": "b"}, "one").text
+    assert "different request" in post("/v1/agents?include=corral", AGENT, "one").text
     assert post("/v1/agents", AGENT | {"tools": [custom_tool("a")] * 2}, "two").status_code == 400
     assert post("/v1/agents", AGENT, "two").is_success, "a refusal does not use the key up"
 

@@ -9,7 +9,7 @@ from starlette.types import Message, Receive, Scope, Send
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
 import corral
-from corral.api import access
+from corral.api import access, openapi
 from corral.api.core import Core
 from corral.api.errors import handle_errors
 from corral.api.lazy import LazyRoute
@@ -30,6 +30,7 @@ from corral.api.routes import (
 )
 from corral.api.routing import Detour
 from corral.domain.ids import new_id
+from corral.domain.json import JsonObject
 
 _CORE_MODULES = (
     sessions,
@@ -49,12 +50,19 @@ _CORE_MODULES = (
 _CORE_ROUTES = (server.open_routes, *(module.routes for module in _CORE_MODULES))
 
 
+class _Application(FastAPI):
+    def openapi(self) -> JsonObject:
+        return self.openapi_schema or openapi.complete(super().openapi())
+
+
 class Api:
     """Gives each request an id, and knows how long it has been since the last one."""
 
     def __init__(self, core: Core, features: Iterable[APIRouter] = (), detour: Detour | None = None) -> None:
         # The pages for browsing the schema would load their scripts from other hosts.
-        app = FastAPI(title="Corral", version=corral.__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
+        app = _Application(
+            title="Corral", version=corral.__version__, docs_url=None, redoc_url=None, redirect_slashes=False
+        )
         app.state.core, app.state.detour, app.state.draining = core, detour, False
         handle_errors(app)
         for routes in (*_CORE_ROUTES, *features):

@@ -35,7 +35,8 @@ class Repeatable:
             return None
         if len(key) > LONGEST_IDEMPOTENCY_KEY:
             raise Invalid(f"Idempotency-Key: at most {LONGEST_IDEMPOTENCY_KEY} characters are allowed")
-        return cls(_digest(key.encode()), _digest(request.url.path.encode() + b"\n" + body))
+        target = b"%b?%b" % (request.scope["raw_path"], request.scope["query_string"])
+        return cls(_digest(key.encode()), _digest(target.removesuffix(b"?") + b"\n" + body))
 
 
 @dataclass(frozen=True, slots=True)

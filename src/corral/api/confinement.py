@@ -1,4 +1,8 @@
-"""Credentials that are let into a session, but only into part of it."""
+"""Credentials that are let into a session, but only into part of it, as a worker's are.
+
+Such a credential's `permit` names the routes that it opens. Each of those passes what it shows of a session through
+`narrowed` or `sifted`, and what it takes through `vet`. The other routes ask nothing, and must stay closed to it.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -20,7 +24,8 @@ class Confined(Credential):
     """The session in whose name it acts, if it is of one."""
 
     @abstractmethod
-    def narrowed(self, session: Session) -> Session: ...
+    def narrowed(self, session: Session) -> Session:
+        """The session without the fields that it may not see."""
 
     @abstractmethod
     async def sift(self, session_id: str, entries: Sequence[Entry]) -> list[Entry]:
@@ -43,9 +48,14 @@ async def sifted(who: Caller, session_id: str, entries: list[Entry]) -> list[Ent
 
 async def vet(who: Caller, session_id: str, batch: Sequence[InputParams]) -> None:
     if isinstance(credential := who.credential, Confined):
-        return await who.read(lambda tx: credential.vet(tx, session_id, batch))
-    if call_ids := [params.tool_use_id for params in batch if isinstance(params, WorkerResultParams)]:
-        for entry in await who.read(lambda tx: [log.find(tx, session_id, each) for each in call_ids]):
-            if entry and isinstance(call := entry.event(), Use) and call.private.conduct.worker:
-                raise Forbidden("user.tool_result: only a worker may send this, with its work token or environment key")
-    return None
+        await who.read(lambda tx: credential.vet(tx, session_id, batch))
+    elif call_ids := [params.tool_use_id for params in batch if isinstance(params, WorkerResultParams)]:
+        await who.read(lambda tx: _leave_to_workers(tx, session_id, call_ids))
+
+
+def _leave_to_workers(tx: Tx, session_id: str, call_ids: Sequence[str]) -> None:
+    """What an ordinary key is kept from in turn. A result for any other call is refused when it is sent."""
+    for call_id in call_ids:
+        entry = log.find(tx, session_id, call_id)
+        if entry and isinstance(call := entry.event(), Use) and call.private.conduct.worker:
+            raise Forbidden("user.tool_result: only a worker may send this, with its work token or environment key")

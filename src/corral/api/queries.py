@@ -1,6 +1,7 @@
 """The query strings of lists."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -36,9 +37,9 @@ class PeriodQuery(PageQuery):
     until: datetime | None = Field(None, alias="created_at[lte]")
 
     def listing(self, order: Order = "desc") -> Listing:
-        first = [_micros(moment) + step for moment, step in ((self.after, 1), (self.since, 0)) if moment]
-        last = [_micros(moment) - step for moment, step in ((self.before, 1), (self.until, 0)) if moment]
-        return Listing(self.limit, self.page, order, Period(max(first, default=None), min(last, default=None)))
+        first = [micros(moment) + step for moment, step in ((self.after, 1), (self.since, 0)) if moment]
+        last = [micros(moment) - step for moment, step in ((self.before, 1), (self.until, 0)) if moment]
+        return replace(super().listing(order), period=Period(max(first, default=None), min(last, default=None)))
 
 
 class ResourceQuery(PeriodQuery):
@@ -55,7 +56,7 @@ class ResourceQuery(PeriodQuery):
         return others | {"metadata": {key: fields[name] for name, key in pairs.items()}}
 
     def listing(self, order: Order = "desc") -> Listing:
-        return Listing(self.limit, self.page, order, super().listing().period, self.include_archived, self.metadata)
+        return replace(super().listing(order), include_archived=self.include_archived, metadata=self.metadata)
 
 
 class NamedQuery(ResourceQuery):
@@ -66,5 +67,7 @@ def page_of(found: Slice[T]) -> Page[T]:
     return Page(data=found.items, next_page=found.next_page)
 
 
-def _micros(moment: datetime) -> int:
-    return clock.to_micros(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+def micros(moment: datetime) -> int:
+    """A time in a query, which is UTC unless it says otherwise, brought within the range that the clock has."""
+    aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return min(max(0, clock.to_micros(aware)), clock.LAST)

@@ -11,7 +11,7 @@ from corral.context import Transcript
 from corral.context.inspection import Inspection, inspect
 from corral.domain import json
 from corral.domain.errors import NotFound
-from corral.domain.events import Event
+from corral.domain.events import Event, Opaque
 from corral.domain.events.context import (
     Cleared,
     Compacted,
@@ -23,7 +23,9 @@ from corral.domain.events.context import (
     Pinned,
     PinParams,
 )
+from corral.domain.events.model import Receipt
 from corral.domain.goal import GoalState
+from corral.domain.json import JsonObject
 from corral.domain.resources.common import Page
 from corral.operations import directives
 from corral.store import Tx, log
@@ -31,11 +33,17 @@ from corral.store.log import Entry
 
 routes = router("/v1/sessions/{session_id}", "Context")
 
+_OR_QUEUED: dict[int | str, JsonObject] = {202: {"model": Opaque, "description": "The brain has not got to it yet."}}
+
 
 class AtQuery(CommonQuery):
     at: str | None = None
     thread_id: str | None = None
     """A child thread, as it is now."""
+
+
+class Compaction(Compacted):
+    corral: Receipt
 
 
 @routes.get("/context")
@@ -53,7 +61,7 @@ async def get_goal_state(who: Who, session_id: str, query: Annotated[AtQuery, Qu
     return (await _as_of(who, session_id, query))[0].goal or GoalState()
 
 
-@routes.post("/compact", response_model=Compacted)
+@routes.post("/compact", response_model=Compaction, responses=_OR_QUEUED)
 async def compact(who: Who, session_id: str, params: CompactParams | None = None) -> Response:
     await who.require_funds()
     request = CompactionRequested(instructions=params.instructions if params else None)
@@ -62,12 +70,12 @@ async def compact(who: Who, session_id: str, params: CompactParams | None = None
     )
 
 
-@routes.post("/clear", response_model=Cleared)
+@routes.post("/clear", response_model=Cleared, responses=_OR_QUEUED)
 async def clear(who: Who, session_id: str) -> Response:
     return await _applied(who, session_id, lambda tx: directives.post(tx, session_id, Cleared()))
 
 
-@routes.post("/pins", response_model=Pinned)
+@routes.post("/pins", response_model=Pinned, responses=_OR_QUEUED)
 async def pin(who: Who, session_id: str, params: PinParams) -> Response:
     transcript = await _now(who, session_id)
     return await _applied(who, session_id, lambda tx: directives.pin(tx, session_id, params, transcript))
@@ -78,12 +86,12 @@ async def list_pins(who: Who, session_id: str) -> Page[Pinned]:
     return Page(data=list((await _now(who, session_id)).pins.values()))
 
 
-@routes.delete("/pins/{pin_id}", response_model=Lifted)
+@routes.delete("/pins/{pin_id}", response_model=Lifted, responses=_OR_QUEUED)
 async def lift_pin(who: Who, session_id: str, pin_id: str) -> Response:
     return await _lift(who, session_id, "pin", pin_id, list((await _now(who, session_id)).pins))
 
 
-@routes.post("/exclusions", response_model=Excluded)
+@routes.post("/exclusions", response_model=Excluded, responses=_OR_QUEUED)
 async def exclude(who: Who, session_id: str, params: ExclusionParams) -> Response:
     transcript = await _now(who, session_id)
     return await _applied(who, session_id, lambda tx: directives.exclude(tx, session_id, params, transcript))
@@ -94,13 +102,13 @@ async def list_exclusions(who: Who, session_id: str) -> Page[Excluded]:
     return Page(data=list((await _now(who, session_id)).exclusions.values()))
 
 
-@routes.delete("/exclusions/{exclusion_id}", response_model=Lifted)
+@routes.delete("/exclusions/{exclusion_id}", response_model=Lifted, responses=_OR_QUEUED)
 async def lift_exclusion(who: Who, session_id: str, exclusion_id: str) -> Response:
     return await _lift(who, session_id, "exclusion", exclusion_id, list((await _now(who, session_id)).exclusions))
 
 
 async def _now(who: Caller, session_id: str) -> Transcript:
-    return (await who.core.points.pictures.at(who.workspace_id, session_id)).transcript
+    return (await who.core.pictures.at(who.workspace_id, session_id)).transcript
 
 
 async def _as_of(who: Caller, session_id: str, query: AtQuery) -> tuple[Transcript, str | None]:

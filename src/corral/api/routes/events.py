@@ -2,12 +2,12 @@ from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Header, Query, Response
-from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from corral.api import confinement, rendering
 from corral.api.caller import Caller, Who, json_response
 from corral.api.queries import CommonQuery, PeriodQuery
+from corral.api.responses import EventStream
 from corral.api.routing import router
 from corral.api.stream import stream
 from corral.domain import json
@@ -43,8 +43,13 @@ class Echo(Wire):
 async def send_events(who: Who, session_id: str, params: SendEvents) -> Response:
     await confinement.vet(who, session_id, params.events)
     batch = await take_in(who.core.sources, who.workspace_id, params.events)
-    echo = await who.write(lambda tx: b"\n".join(e.model_dump_json().encode() for e in send(tx, session_id, batch)))
-    return json_response(b'{"data":[%b]}' % b",".join([await who.with_media(line) for line in echo.split(b"\n")]))
+
+    def echo(tx: Tx) -> bytes:
+        """One event to a line. Media are put in afterwards, so that an idempotency record holds no copy of them."""
+        return b"\n".join(event.model_dump_json().encode() for event in send(tx, session_id, batch))
+
+    events = [await who.with_media(line) for line in (await who.write(echo)).split(b"\n")]
+    return json_response(b'{"data":[%b]}' % b",".join(events))
 
 
 @routes.get("", response_model=Page[Opaque])
@@ -52,7 +57,7 @@ async def list_events(who: Who, session_id: str, query: Annotated[EventQuery, Qu
     return await history(who, log.View(session_id, None, who.extensions, query.types), query)
 
 
-@routes.get("/stream", response_class=StreamingResponse)
+@routes.get("/stream", response_class=EventStream)
 async def stream_events(
     who: Who,
     session_id: str,
@@ -66,7 +71,7 @@ async def stream_events(
 async def get_event(who: Who, session_id: str, event_id: str, _: Annotated[CommonQuery, Query()]) -> Response:
     entry = await who.read(lambda tx: log.find(tx, sessions.get(tx, session_id).id, event_id))
     if entry is None:
-        raise NotFound(f"There is no event {event_id!r} in the log of session {session_id!r}.")
+        raise NotFound(f"There is no event {event_id[:80]!r} in the log of session {session_id!r}.")
     return json_response(await who.with_media(rendering.event(entry, extensions=who.extensions)))
 
 

@@ -1,14 +1,13 @@
 from dataclasses import replace
 from typing import Annotated, Self
-from urllib.parse import quote
 
 from fastapi import Query, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import Field, ValidationError, model_validator
 
 from corral.api.caller import Repeatable, Who
 from corral.api.queries import CommonQuery
-from corral.api.routing import UploadRoute, router
+from corral.api.responses import Download
+from corral.api.routing import FILE_PART, router, takes_a_form
 from corral.api.uploads import Upload
 from corral.domain import json
 from corral.domain.errors import Invalid
@@ -30,11 +29,6 @@ from corral.store.paging import Listing, Slice
 routes = router("/v1/files", "Files")
 
 _MOST_IDS = 100
-_FORM = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {"file": {"type": "string", "format": "binary"}, "expires_in_seconds": {"type": "integer"}},
-}
 
 
 class FileQuery(CommonQuery):
@@ -61,6 +55,7 @@ class FileQuery(CommonQuery):
         return records.page(tx, File, Listing(self.limit or 20, page), parent_id=self.scope_id)
 
 
+@takes_a_form(routes, "", FileMetadata, file=FILE_PART, expires_in_seconds={"type": "integer"})
 async def upload_file(who: Who, request: Request) -> Response:
     upload = Upload(request, LARGEST_FILE)
     blob = await who.core.blobs.put_stream(who.workspace_id, upload.content())
@@ -75,16 +70,6 @@ async def upload_file(who: Who, request: Request) -> Response:
     return await who.commit(
         lambda tx: files.create(tx, name, mime_type, blob, expires_in_seconds=lifetime).shown(extensions=who.extensions)
     )
-
-
-routes.add_api_route(
-    "",
-    upload_file,
-    methods=["POST"],
-    response_model=FileMetadata,
-    route_class_override=UploadRoute,
-    openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}},
-)
 
 
 @routes.get("", response_model=FilePage)
@@ -107,18 +92,11 @@ async def get_file(who: Who, file_id: str) -> Response:
     return await who.show(lambda tx: files.get(tx, file_id).shown(extensions=who.extensions))
 
 
-@routes.get("/{file_id}/content", response_class=StreamingResponse)
+@routes.get("/{file_id}/content", response_class=Download)
 async def download_file(who: Who, file_id: str) -> Response:
     file = await who.read(lambda tx: files.downloadable(tx, file_id))
-    # A model wrote these bytes and chose this name: a browser may save them, but never run them as our page.
-    headers = {
-        "content-type": file.mime_type,
-        "content-length": str(file.size_bytes),
-        "content-disposition": f"attachment; filename*=UTF-8''{quote(file.filename, safe='')}",
-        "content-security-policy": "sandbox; default-src 'none'",
-        "x-content-type-options": "nosniff",
-    }
-    return StreamingResponse(await who.core.blobs.stream(who.workspace_id, file.digest), headers=headers)
+    pieces = await who.core.blobs.stream(who.workspace_id, file.digest)
+    return Download(pieces, media_type=file.mime_type, name=file.filename, size=file.size_bytes)
 
 
 @routes.delete("/{file_id}", response_model=FileDeleted)

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from corral.api.auth import needs
 from corral.api.caller import Caller, Who
-from corral.api.queries import CommonQuery, PageQuery, page_of
+from corral.api.queries import CommonQuery, PageQuery, micros, page_of
 from corral.api.routing import router
 from corral.domain import clock
 from corral.domain.errors import Invalid, Unavailable
@@ -70,11 +70,11 @@ async def revoke_key(who: Who, key_id: str) -> Response:
 
 @routes.get("/usage")
 async def report_usage(who: Who, query: Annotated[UsageQuery, Query()]) -> UsageReport:
-    first = _micros(query.since) if query.since else spending.month_start()
+    first = micros(query.since) if query.since else spending.month_start()
     first -= first % spending.HOUR
-    if query.until and _micros(query.until) <= first:
+    if query.until and micros(query.until) <= first:
         raise Invalid("until: it must be after `since`, which is the start of this month unless you give it")
-    period = Period(first, _micros(query.until) - 1 if query.until else None)
+    period = Period(first, micros(query.until) - 1 if query.until else None)
     only = query.model_dump(include={"key_id", "agent_id"}, exclude_none=True)
     with suppress(Unavailable):  # With a full disk, the report lacks only the turns that are under way.
         await who.core.store.write(who.workspace_id, spending.settle)
@@ -86,8 +86,3 @@ async def _change(who: Caller, change: Callable[[Tx], Key]) -> Response:
     response = await who.commit(change)
     who.core.keyring.forget()
     return response
-
-
-def _micros(moment: datetime) -> int:
-    aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return min(max(0, clock.to_micros(aware)), clock.to_micros(datetime.max.replace(tzinfo=UTC)))

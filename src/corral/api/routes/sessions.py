@@ -39,9 +39,8 @@ class SessionQuery(ResourceQuery):
 def rendered(who: Caller, operation: Callable[[Tx], rows.SessionRow]) -> Callable[[Tx], Session]:
     def render(tx: Tx) -> Session:
         row = operation(tx)
-        return confinement.narrowed(
-            who, rendering.session(tx, row, resources.of(tx, row.id), extensions=who.extensions)
-        )
+        session = rendering.session(tx, row, resources.of(tx, row.id), extensions=who.extensions)
+        return confinement.narrowed(who, session)
 
     return render
 
@@ -51,9 +50,8 @@ async def create_session(who: Who, params: SessionCreate) -> Response:
     events = await take_in(who.core.sources, who.workspace_id, params.initial_events)
     models, sealer = who.core.models, who.core.sealer
     if params.budget or who.is_capped:
-        await budgets.require_prices(
-            models, (await who.read(lambda tx: sessions.chosen_agent(tx, models, params.agent))).models
-        )
+        agent = await who.read(lambda tx: sessions.chosen_agent(tx, models, params.agent))
+        await budgets.require_prices(models, agent.models)
     return await who.commit(rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events)))
 
 

@@ -1,12 +1,12 @@
 from typing import Annotated
 
 from fastapi import Header, Query, Response
-from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from corral.api import rendering
 from corral.api.caller import Caller, Who
 from corral.api.queries import PageQuery, page_of
+from corral.api.responses import EventStream
 from corral.api.routes.events import EventQuery, StreamQuery, history
 from corral.api.routing import router
 from corral.api.stream import stream
@@ -53,7 +53,7 @@ async def list_thread_events(
     return await history(who, await _view(who, session_id, thread_id, query.types), query)
 
 
-@routes.get("/{thread_id}/stream", response_class=StreamingResponse)
+@routes.get("/{thread_id}/stream", response_class=EventStream)
 async def stream_thread_events(
     who: Who,
     session_id: str,

@@ -1,0 +1,50 @@
+"""The OpenAPI document. FastAPI reads most of it off the routes; this adds what `Route` does for all of them."""
+
+from corral.api.caller import LONGEST_IDEMPOTENCY_KEY
+from corral.domain.json import JsonObject
+
+_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "x-api-key": {"type": "apiKey", "in": "header", "name": "x-api-key"},
+}
+_INCLUDE = {
+    "name": "include",
+    "in": "query",
+    "description": "Adds Corral's own events and fields.",
+    "schema": {"type": "string", "enum": ["corral"]},
+}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "For 24 hours, a repeat returns the first response and has no second effect.",
+    "schema": {"type": "string", "maxLength": LONGEST_IDEMPOTENCY_KEY},
+}
+_METADATA = {
+    "style": "deepObject",
+    "explode": True,
+    "schema": {"type": "object", "additionalProperties": {"type": "string"}},
+}
+
+
+def complete(document: JsonObject) -> JsonObject:
+    document["components"]["securitySchemes"] = _SCHEMES
+    for methods in document["paths"].values():
+        for method, operation in methods.items():
+            if "4XX" in operation["responses"]:  # As it is for each route of `routing.router`.
+                _complete_operation(method, operation)
+    return document
+
+
+def _complete_operation(method: str, operation: JsonObject) -> None:
+    operation["security"] = [{name: []} for name in _SCHEMES]
+    # FastAPI gives a route's errors the media type of its success.
+    error = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorResponse"}}}
+    operation["responses"]["4XX"] = {"description": "The request is refused.", "content": error}
+    operation["responses"]["503"] = {"description": "Nothing was changed, and a retry may work.", "content": error}
+    parameters = {each["name"]: each for each in operation.get("parameters", ())}
+    parameters.setdefault("include", _INCLUDE)
+    if method == "post":
+        parameters["Idempotency-Key"] = _IDEMPOTENCY_KEY
+    if "metadata" in parameters:
+        parameters["metadata"] |= _METADATA
+    operation["parameters"] = list(parameters.values())
