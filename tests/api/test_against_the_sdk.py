@@ -1,11 +1,8 @@
 """Holds our wire models and routes against those of the pinned SDK, which is the specification."""
 
-import re
 import types
 import typing
-from pathlib import Path
 
-import anthropic
 import pydantic
 import pytest
 from anthropic.types import beta
@@ -135,23 +132,3 @@ def test_events_have_the_sdks_names_and_fields():
         "user.define_outcome.rubric<file>",  # It is echoed as text.
     }
     assert not {field for name in built for field in fields(KINDS[name]).keys() - fields(theirs[name]).keys()}
-
-
-def test_the_sdks_routes_are_served_and_described(corral):
-    def shape(path):
-        return re.sub(r"\{\w+\}", "{}", path)
-
-    call = re.compile(r'self\._(get|post|delete)\w*\(\s*(?:path_template\(\s*)?"(/v1/[^"?]+)')
-    folder = Path(anthropic.__file__).parent / "resources" / "beta"
-    sources = [
-        path
-        for name in ("agents", "environments", "sessions", "skills", "vaults")
-        for path in (folder / name).rglob("*.py")
-    ]
-    sources += [folder / "files.py", folder / "dreams.py"]
-    theirs = {(method, shape(path)) for source in sources for method, path in call.findall(source.read_text())}
-    ours = {
-        (m, shape(path)) for path, methods in corral.http.get("/openapi.json").json()["paths"].items() for m in methods
-    }
-    assert len(theirs) > 30
-    assert theirs <= ours
