@@ -50,13 +50,13 @@ class Server:
 
 
 @contextmanager
-def serving(config, home=None):
+def serving(config, home=None, port=None, program=(CORRAL,)):
     with tempfile.TemporaryDirectory() as scratch:
-        home, port = Path(home or scratch), free_port()
+        home, port = Path(home or scratch), port or free_port()
         (home / "corral.toml").write_text(config + ("" if "[packages]" in config else NO_REGISTRIES))
-        command = [CORRAL, "serve", "--data", home / "data", "--config", home / "corral.toml", "--port", str(port)]
+        command = [*program, "serve", "--data", home / "data", "--config", home / "corral.toml", "--port", str(port)]
         http = httpx2.Client(
-            base_url=f"http://127.0.0.1:{port}", headers={"x-api-key": "k"}, timeout=300, trust_env=False
+            base_url=f"http://127.0.0.1:{port}", headers={"x-api-key": "k"}, timeout=300, verify=False, trust_env=False
         )
         with (home / "log").open("w") as log, http:
             start = time.perf_counter()
