@@ -9,7 +9,7 @@ from corral.domain.errors import Invalid
 from corral.domain.events import Event
 from corral.domain.events.session import SessionGone, SessionTerminated, SessionUpdated
 from corral.domain.resources.agents import SessionAgent
-from corral.domain.resources.common import Record, patched
+from corral.domain.resources.common import patched
 from corral.domain.resources.environments import Environment
 from corral.domain.resources.session_params import AgentChoice, AgentWithOverrides, SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import SessionDeleted, SessionSetup
@@ -134,10 +134,6 @@ def check_hands(tx: Tx, setup: SessionSetup) -> None:
         environment = records.share(tx, Environment, environment_id).require_unarchived()
         if environment.is_self_hosted and setup.environments.count(environment_id) > 1:
             raise Invalid(f"hands.{name}: the session has {environment_id} already, and one worker serves it there.")
-
-
-def require_unarchived(record: Record) -> None:
-    record.require_unarchived()
 
 
 def _require_stopped(session: SessionRow, what: str) -> None:

@@ -20,9 +20,6 @@ BUILT_IN_TOOLS: tuple[str, ...] = (*get_args(SandboxToolName), *WEB_TOOLS)
 STDIO_NAME = r"[A-Za-z0-9_.-]{1,128}"
 
 
-shorthand = Shorthand
-
-
 def require_distinct(names: Iterable[str], what: str) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{what} {repeated[0]!r} is listed more than once")

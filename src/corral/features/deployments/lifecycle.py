@@ -13,7 +13,6 @@ from corral.domain.resources.multiagent import AgentReference
 from corral.features.deployments import timetable, tokens
 from corral.features.deployments.models import DeploymentCreate, DeploymentUpdate, PausedReason, ScheduleParams
 from corral.features.deployments.stored import Stored
-from corral.operations.sessions import require_unarchived
 from corral.store import Tx, records, secrets
 from corral.store.tx import Signal
 from corral.vault import Sealer
@@ -100,7 +99,7 @@ def _check(schedule: ScheduleParams | None) -> None:
 
 def _pinned(tx: Tx, choice: AgentReference) -> AgentReference:
     agent = records.share(tx, Agent, choice.id)  # Or it could be archived meanwhile, and miss this deployment.
-    require_unarchived(agent)
+    agent.require_unarchived()
     return choice.model_copy(update={"version": choice.version or agent.version})
 
 

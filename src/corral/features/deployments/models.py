@@ -1,14 +1,14 @@
 """Deployments and their runs, as clients write and read them."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from corral.domain.events.inputs import DefineOutcomeParams, SystemMessageParams, UserMessageParams
 from corral.domain.json import JsonObject
 from corral.domain.resources.common import Description, Id, Metadata, MetadataPatch, Name
-from corral.domain.resources.multiagent import AgentReference
+from corral.domain.resources.multiagent import BARE_ID, AgentReference
 from corral.domain.resources.orders import Order
 from corral.domain.resources.session_resources import ResourceParams
 from corral.domain.resources.sessions import AsyncTools, Budget
@@ -30,15 +30,11 @@ LastingErrorType = Literal[
 ]
 
 
-def _bare_id(agent: Any) -> Any:
-    return {"type": "agent", "id": agent} if isinstance(agent, str) else agent
-
-
 def _is_unset(value: object) -> bool:
     return value is None
 
 
-_Agent = Annotated[AgentReference, BeforeValidator(_bare_id)]
+_Agent = Annotated[AgentReference, BARE_ID]
 _InitialEvent = Annotated[UserMessageParams | DefineOutcomeParams | SystemMessageParams, Field(discriminator="type")]
 InitialEvents = Annotated[list[_InitialEvent], Field(max_length=50)]
 _Resources = Annotated[list[ResourceParams], Field(max_length=500)]

@@ -1,13 +1,14 @@
 import asyncio
 import json
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from corral.api.caller import Caller, Repeatable, Who, json_response
-from corral.api.routing import UploadRoute, router
+from corral.api.responses import Download
+from corral.api.routing import FILE_PART, router, takes_a_form
 from corral.domain.errors import Conflict, Invalid
 from corral.domain.resources.directories import Directory, DirectoryDeleted, DirectoryMetadata
 from corral.features.directories import changes
@@ -32,22 +33,13 @@ from corral.store.append import announce
 uploads = router("/v1/directories", "Directories")
 of_sessions = router("/v1/sessions/{session_id}/directory", "Directories")
 
-_FORM = {"type": "object", "required": ["file"], "properties": {"file": {"type": "string", "format": "binary"}}}
-_UPLOAD: dict[str, Any] = {
-    "methods": ["POST"],
-    "route_class_override": UploadRoute,
-    "openapi_extra": {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}},
-}
 
-
+@takes_a_form(uploads, "", DirectoryMetadata, file=FILE_PART)
 async def upload_directory(who: Who, request: Request, query: Annotated[UploadQuery, Query()]) -> Response:
     tree, blobs = await receive(who, request, query, EMPTY)
     who.core.checkpoints.expect(who.workspace_id, tree)
     who = replace(who, repeatable=Repeatable.of(request, f"{tree.digest} {query.keep}".encode()))
     return await who.commit(lambda tx: directories.create(tx, tree, blobs, keep=query.keep).shown())
-
-
-uploads.add_api_route("", upload_directory, response_model=DirectoryMetadata, **_UPLOAD)
 
 
 @uploads.get("/{directory_id}", response_model=DirectoryMetadata)
@@ -75,6 +67,7 @@ async def list_directory(who: Who, session_id: str) -> Response:
     return json_response(await asyncio.to_thread(listing))
 
 
+@takes_a_form(of_sessions, "", BroughtIn, file=FILE_PART)
 async def bring_in_edits(
     who: Who, request: Request, session_id: str, query: Annotated[EditsQuery, Query()]
 ) -> Response:
@@ -91,10 +84,7 @@ async def bring_in_edits(
     return await who.commit(merge.commit)
 
 
-of_sessions.add_api_route("", bring_in_edits, response_model=BroughtIn, **_UPLOAD)
-
-
-@of_sessions.get("/changes", response_class=StreamingResponse)
+@of_sessions.get("/changes", response_class=Download)
 async def download_changes(who: Who, session_id: str, query: Annotated[ChangesQuery, Query()]) -> Response:
     """A bundle with each changed file as it was and as it is."""
     if query.at is None:

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from corral.domain.lenience import Shorthand
 from corral.domain.resources.common import Id, Name, Record
-from corral.domain.resources.tools import shorthand
 from corral.domain.wire import Wire
 
 MOST_SESSIONS = 100
@@ -60,7 +60,7 @@ OutputBehavior = Annotated[CreateNew | UpdateExisting, Field(discriminator="type
 class Manner(Wire):
     """How a dream goes about its work."""
 
-    model: Annotated[DreamModel, shorthand("id")] | None = Field(None, description="Default: the dreamer role's.")
+    model: Annotated[DreamModel, Shorthand("id")] | None = Field(None, description="Default: the dreamer role's.")
     instructions: Instructions | None = None
     output_behavior: OutputBehavior = CreateNew()
 

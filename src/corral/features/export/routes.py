@@ -3,11 +3,11 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Response
-from fastapi.responses import StreamingResponse
 
 from corral.api import rendering
 from corral.api.caller import Caller, Who
 from corral.api.queries import CommonQuery
+from corral.api.responses import Download
 from corral.api.routing import router
 from corral.domain import json
 from corral.domain.errors import NotFound
@@ -19,7 +19,7 @@ routes = router("/v1/sessions/{session_id}", "Sessions")
 _BATCH = 200
 
 
-@routes.get("/export", response_class=StreamingResponse)
+@routes.get("/export", response_class=Download)
 async def export_session(who: Who, session_id: str, _: Annotated[CommonQuery, Query()]) -> Response:
     """JSON Lines: the session, its threads, the events of all threads in order, and then input that still waits."""
 
@@ -30,9 +30,7 @@ async def export_session(who: Who, session_id: str, _: Annotated[CommonQuery, Qu
         first, last = ([each.model_dump_json().encode() for each in part] for part in (head, inbox.pending(tx, row.id)))
         return first, row.last_seq, last
 
-    headers = {"content-disposition": "attachment", "x-content-type-options": "nosniff"}
-    lines = _lines(who, session_id, *await who.read(ends))
-    return StreamingResponse(lines, media_type="application/x-ndjson", headers=headers)
+    return Download(_lines(who, session_id, *await who.read(ends)), media_type="application/x-ndjson")
 
 
 async def _lines(

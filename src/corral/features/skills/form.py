@@ -1,13 +1,14 @@
 """The multipart form in which a skill's files come."""
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import Collection
 
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from corral.domain.errors import Invalid, TooLarge
+from corral.api.bodies import bounded
+from corral.domain.errors import Invalid
 from corral.features.skills.archive import MOST_BYTES, MOST_FILES, Member
 
 _FILES = ("files[]", "files")
@@ -18,8 +19,9 @@ async def read(request: Request, fields: Collection[str]) -> tuple[list[Member],
     """The files, and those of the `fields` that are given."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Invalid("The body must be multipart/form-data, with each file in a part named `files[]`.")
+    body = bounded(request, _LARGEST_BODY, f"files: a skill's files may total {MOST_BYTES // 2**20} MiB")
     try:
-        form = await MultiPartParser(request.headers, _limited(request), max_files=MOST_FILES, max_fields=16).parse()
+        form = await MultiPartParser(request.headers, body, max_files=MOST_FILES, max_fields=16).parse()
     except (MultiPartException, FormParserError) as error:
         raise Invalid(f"The multipart body cannot be read: {error}") from None
     try:
@@ -34,14 +36,3 @@ async def read(request: Request, fields: Collection[str]) -> tuple[list[Member],
         return members, given
     finally:
         await form.close()
-
-
-async def _limited(request: Request) -> AsyncGenerator[bytes]:
-    too_large = TooLarge(f"files: a skill's files may total {MOST_BYTES // 2**20} MiB")
-    if int(request.headers.get("content-length", 0)) > _LARGEST_BODY:
-        raise too_large
-    size = 0
-    async for chunk in request.stream():
-        if (size := size + len(chunk)) > _LARGEST_BODY:
-            raise too_large
-        yield chunk

@@ -1,5 +1,5 @@
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -8,7 +8,8 @@ from pydantic import Field
 
 from corral.api.caller import Caller, Repeatable, Who
 from corral.api.queries import PageQuery
-from corral.api.routing import UploadRoute, router
+from corral.api.responses import Download
+from corral.api.routing import FILE_PART, router, takes_a_form
 from corral.domain import json
 from corral.domain.errors import Invalid
 from corral.domain.resources.skills import LATEST
@@ -21,7 +22,7 @@ from corral.store.paging import Slice
 routes = router("/v1/skills", "Skills")
 
 _LONGEST_DISPLAY_NAME = 255
-_FILES = {"files[]": {"type": "array", "items": {"type": "string", "format": "binary"}}}
+_FILES = {"files[]": {"type": "array", "items": FILE_PART}}
 
 
 class VersionQuery(PageQuery):
@@ -32,6 +33,7 @@ class SkillQuery(VersionQuery):
     source: Literal["custom", "anthropic", "anthropic_example", "plugin"] | None = None
 
 
+@takes_a_form(routes, "", SkillShown, **_FILES, display_name={"type": "string"})
 async def create_skill(who: Who, request: Request, shapes: Shapes) -> Response:
     field = "display_title" if shapes.legacy else "display_name"
     members, given = await form.read(request, [field])
@@ -42,6 +44,7 @@ async def create_skill(who: Who, request: Request, shapes: Shapes) -> Response:
     return await who.commit(lambda tx: shapes.skill(library.create(tx, packed, digest, label)))
 
 
+@takes_a_form(routes, "/{skill_id}/versions", VersionShown, **_FILES)
 async def create_skill_version(who: Who, request: Request, shapes: Shapes, skill_id: str) -> Response:
     members, _ = await form.read(request, [])
     who, packed, digest = await _stored(who, request, members, "")
@@ -53,22 +56,6 @@ async def _stored(who: Caller, request: Request, members: Sequence[Member], labe
     digest = await who.core.blobs.put(who.workspace_id, packed.zip)
     # A repeat has another boundary, so it is known by what it means and not by its bytes.
     return replace(who, repeatable=Repeatable.of(request, json.dumps([digest, label]))), packed, digest
-
-
-def _takes_a_form(path: str, handler: Callable[..., Awaitable[Response]], answer: type, **fields: Any) -> None:
-    schema = {"type": "object", "required": ["files[]"], "properties": _FILES | fields}
-    routes.add_api_route(
-        path,
-        handler,
-        methods=["POST"],
-        response_model=answer,
-        route_class_override=UploadRoute,
-        openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}},
-    )
-
-
-_takes_a_form("", create_skill, SkillShown, display_name={"type": "string"})
-_takes_a_form("/{skill_id}/versions", create_skill_version, VersionShown)
 
 
 @routes.get("", response_model=SkillPage[SkillShown])
@@ -102,7 +89,7 @@ async def get_skill_version(who: Who, shapes: Shapes, skill_id: str, version: st
     return await who.show(lambda tx: shapes.version(library.version(tx, skill_id, version)))
 
 
-@routes.get("/{skill_id}/versions/{version}/content", response_class=Response)
+@routes.get("/{skill_id}/versions/{version}/content", response_class=Download)
 async def download_skill_version(who: Who, skill_id: str, version: str) -> Response:
     chosen = await who.read(lambda tx: library.version(tx, skill_id, version))
     headers = {"content-disposition": f'attachment; filename="{chosen.name}.zip"', "x-content-type-options": "nosniff"}

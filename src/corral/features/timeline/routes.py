@@ -2,9 +2,9 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
-from fastapi.responses import StreamingResponse
 
 from corral.api.caller import Who
+from corral.api.responses import Download
 from corral.api.routing import router
 from corral.domain import json
 from corral.domain.errors import NotFound
@@ -15,13 +15,6 @@ from corral.features.timeline.growth import Growths
 from corral.features.timeline.history import History, HistoryQuery, history
 from corral.features.timeline.outline import Outlines
 from corral.store import log, sessions
-
-# A tool made these bytes: a browser may show them in an <img>, but never run them as our page.
-_DOWNLOAD = {
-    "content-disposition": "attachment",
-    "content-security-policy": "sandbox; default-src 'none'",
-    "x-content-type-options": "nosniff",
-}
 
 
 def routes_of(outlines: Outlines, growths: Growths) -> APIRouter:
@@ -34,14 +27,14 @@ def routes_of(outlines: Outlines, growths: Growths) -> APIRouter:
         outline = await outlines.of(who.workspace_id, session_id, thread_id)
         return await who.show(partial(steps.page, outline, query))
 
-    @routes.get("/events/{event_id}/content/{index}", response_class=StreamingResponse)
+    @routes.get("/events/{event_id}/content/{index}", response_class=Download)
     async def read_media(who: Who, session_id: str, event_id: str, index: Annotated[int, Path(ge=0)]) -> Response:
         """The bytes of an image or a document in an event."""
         entry = await who.read(lambda tx: log.find(tx, sessions.get(tx, session_id).id, event_id))
         match (json.loads(entry.body).get("content") or [])[index : index + 1] if entry else None:
             case [{"source": {"type": "blob", "digest": digest, "media_type": claimed}}]:
                 pieces = await who.core.blobs.stream(who.workspace_id, digest)
-                return StreamingResponse(pieces, headers=_DOWNLOAD | {"content-type": media_type("", claimed)})
+                return Download(pieces, media_type=media_type("", claimed))
         raise NotFound(f"Session {session_id!r} has no event {event_id[:80]!r} with media at content.{index}.")
 
     @routes.get("/context/history")

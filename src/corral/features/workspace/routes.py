@@ -1,10 +1,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
 
 from corral.api.auth import needs
 from corral.api.caller import Who, json_response
+from corral.api.responses import Download, EventStream
 from corral.api.routing import router
 from corral.domain.errors import NotFound
 from corral.domain.resources.environments import Environment
@@ -12,14 +12,6 @@ from corral.features.workspace.browsing import Browser
 from corral.features.workspace.models import ContentQuery, Diff, DiffQuery, ShellInput, ShellQuery, Tree, TreeQuery
 from corral.features.workspace.shells import Shells
 from corral.store import Tx, records, sessions
-
-# A model wrote these bytes: a browser may save them, but never run them as our page.
-_DOWNLOAD = {
-    "content-disposition": "attachment",
-    "content-security-policy": "sandbox; default-src 'none'",
-    "x-content-type-options": "nosniff",
-}
-_UNBUFFERED = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
 
 
 def routes_of(browser: Browser, shells: Shells) -> APIRouter:
@@ -29,23 +21,22 @@ def routes_of(browser: Browser, shells: Shells) -> APIRouter:
     async def list_session_files(who: Who, session_id: str, query: Annotated[TreeQuery, Query()]) -> Response:
         return json_response((await browser.tree(who, session_id, query)).model_dump_json().encode())
 
-    @routes.get("/tree/content", response_class=StreamingResponse)
+    @routes.get("/tree/content", response_class=Download)
     async def read_session_file(who: Who, session_id: str, query: Annotated[ContentQuery, Query()]) -> Response:
         size, pieces = await browser.content(who, session_id, query)
-        headers = _DOWNLOAD | {"content-length": str(size)}
-        return StreamingResponse(pieces, media_type="application/octet-stream", headers=headers)
+        return Download(pieces, size=size)
 
     @routes.get("/diff", response_model=Diff)
     async def compare_session_files(who: Who, session_id: str, query: Annotated[DiffQuery, Query()]) -> Response:
         return json_response((await browser.diff(who, session_id, query)).model_dump_json().encode())
 
-    @routes.get("/shell", response_class=StreamingResponse)
+    @routes.get("/shell", response_class=EventStream)
     @needs("member")
     async def open_shell(who: Who, session_id: str, query: Annotated[ShellQuery, Query()]) -> Response:
         """Streams `opened` with the shell's id, its `output` in base64, and `exit`. Hanging up ends the shell."""
         files = await browser.snapshot(who, session_id, query.at)
         frames = shells.open(who, session_id, await who.read(lambda tx: _image_of(tx, session_id)), files, query)
-        return StreamingResponse(frames, media_type="text/event-stream", headers=_UNBUFFERED)
+        return EventStream(frames)
 
     @routes.post("/shell/{shell_id}/input")
     async def type_in_shell(who: Who, session_id: str, shell_id: str, typed: ShellInput) -> Response:
