@@ -17,6 +17,8 @@ _TYPES = {b"commit": 1, b"tree": 2, b"blob": 3}
 _LARGEST_OBJECT = 2**18
 """As stored. With larger ones git's overhead does not matter."""
 _LARGEST_PACK = 2**28
+_LARGEST_BLOCK = 0xFFFF
+_ZLIB_HEADER = b"\x78\x01"
 
 
 def pack(objects: Path, wanted: Iterable[str], object_format: str, into: Path) -> set[str]:
@@ -54,7 +56,7 @@ def _entries(objects: Path, names: Iterable[str]) -> Iterator[tuple[str, bytes]]
             finally:
                 os.close(file)
             label, _, content = zlib.decompress(stored).partition(b"\0")
-            entry = _header(_TYPES[label.partition(b" ")[0]], len(content)) + zlib.compress(content, 0)
+            entry = _header(_TYPES[label.partition(b" ")[0]], len(content)) + _uncompressed(content)
             if (room := room - len(entry)) < 0:
                 return
             yield name, entry
@@ -67,3 +69,12 @@ def _header(kind: int, size: int) -> bytes:
         header.append(size & 127)
         size >>= 7
     return bytes(header)
+
+
+def _uncompressed(content: bytes) -> bytes:
+    """A zlib stream of stored blocks (RFC 1950 and 1951). `zlib.compress` sets up 256 KiB of tables for each call."""
+    parts = [_ZLIB_HEADER]
+    for start in range(0, len(content) or 1, _LARGEST_BLOCK):
+        block, is_last = content[start : start + _LARGEST_BLOCK], start + _LARGEST_BLOCK >= len(content)
+        parts += struct.pack("<?HH", is_last, len(block), len(block) ^ 0xFFFF), block
+    return b"".join([*parts, struct.pack(">I", zlib.adler32(content))])
