@@ -11,4 +11,4 @@ def test_what_one_run_writes_to_memory_the_next_reads_and_the_user_can_inspect(c
     assert cli("memory", "show", "Team lessons", "tax/vat.md").stdout == "one\ntwo\n"
     _, created = cli.json("memory", "history", "Team lessons", "/tax/vat.md")
     assert cli("memory", "cat", created["memory_store_id"], created["id"]).stdout == "one\n"
-    assert "no memory store 'Other'" in cli("memory", "ls", "Other", code=1).stderr
+    assert "no memory store named 'Other'" in cli("memory", "ls", "Other", code=2).stderr

@@ -35,7 +35,7 @@ COMMANDS = {
     "unpin": ("curate:unpin", "Lift a pin."),
     "exclude": ("curate:exclude", "Take a step or an event out of view, or list the exclusions."),
     "include": ("curate:include", "Lift an exclusion."),
-    "rewind": ("branch:rewind", "Undo steps, with what they did to the files."),
+    "rewind": ("rewind:rewind", "Undo steps, with what they did to the files."),
     "fork": ("branch:fork", "Copy a session, as it is or as of any step."),
     "handoff": ("branch:handoff", "Start a fresh session from what this one has learned."),
     "promote": ("promote:promote", "Draft a diff that puts a session's decisions into a document."),

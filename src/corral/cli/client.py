@@ -6,14 +6,15 @@ import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import httpx2
 
 from corral import __version__
-from corral.domain.errors import CapReached, CorralError
+from corral.cli.failure import Usage
+from corral.domain.errors import CapReached, CorralError, Invalid
 from corral.domain.json import JsonObject
 
 _PATIENCE_SECONDS = 60  # Long enough for an operator's restart.
@@ -37,6 +38,17 @@ class Refused(CorralError):
         except (ValueError, LookupError, TypeError):
             message = f"{_origin(response.url)} answered {response.status_code} {response.reason_phrase}."
         super().__init__(message + (" Check CORRAL_API_KEY." if response.status_code == 401 else ""))
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """What the server finds invalid here is a mistake of the person's, in `source` if there is one."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.http_status != Invalid.status:
+            raise
+        raise Usage(f"{source}: {refusal.message}" if source else refusal.message) from None
 
 
 class Client:

@@ -14,6 +14,5 @@ def discard_if_unused(session: Session) -> bool:
     """It would otherwise be its directory's latest session, which `-c` continues."""
     if session.refreshed().is_running or any(event["type"] != "session.updated" for event in session.history(limit=20)):
         return False
-    session.client.delete(session.path)
-    network.remove_environment(session)
+    network.delete_with_environment(session)
     return True

@@ -1,14 +1,9 @@
 """Starting or continuing a session, by the flags that `run`, the conversation and `acp` share."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from corral.cli import directory, local_model, sessions, units
+from corral.cli import directory, local_model, options, sessions, units
 from corral.cli.client import Client
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
@@ -17,55 +12,20 @@ from corral.cli.resources.secrets import Secret
 from corral.cli.sessions import Session
 from corral.domain.json import JsonObject
 
-Model = Annotated[
-    str | None, typer.Option("--model", "-m", metavar="MODEL", help="A model id, `ollama/NAME` or `local`.")
-]
-Agent = Annotated[
-    str | None,
-    typer.Option("--agent", metavar="NAME", help="The file .corral/agents/NAME.md, or an agent on the server."),
-]
-Latest = Annotated[
-    bool, typer.Option("--continue", "-c", help="Continue the latest session started in this directory.")
-]
-Resume = Annotated[
-    str | None, typer.Option("--resume", "-r", metavar="SESSION", help="Continue a session, by name or id prefix.")
-]
-Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name the session.")]
-Directory = Annotated[
-    Path | None, typer.Option("--directory", "-C", metavar="DIR", help="Give the agent a copy of this directory.")
-]
-Files = Annotated[
-    list[Path] | None, typer.Option("--file", metavar="PATH", help="A file for the agent to read. Repeatable.")
-]
-Allow = Annotated[
-    list[str] | None, typer.Option("--allow", metavar="HOST", help="A host that it may reach. Repeatable.")
-]
-Secrets = Annotated[
-    list[str] | None, typer.Option("--secret", metavar="NAME", help="A stored secret that it may use. Repeatable.")
-]
-Memory = Annotated[
-    list[str] | None, typer.Option("--memory", metavar="NAME", help="A memory store that it may use. Repeatable.")
-]
-Budget = Annotated[
-    float | None, typer.Option("--budget", metavar="USD", help="Stop when the session has spent this much.")
-]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """Each field takes the value of the option type of its name."""
-
-    model: str | None = None
-    agent: str | None = None
-    latest: bool = False
-    resume: str | None = None
-    name: str | None = None
-    directory: Path | None = None
-    files: Sequence[Path] | None = None
-    allow: Sequence[str] | None = None
-    secrets: Sequence[str] | None = None
-    memory: Sequence[str] | None = None
-    budget: float | None = None
+    model: options.Model = None
+    agent: options.Agent = None
+    latest: options.Latest = False
+    resume: options.Resume = None
+    name: options.Name = None
+    directory: options.Directory = None
+    files: options.Files = None
+    allow: options.Allow = None
+    secrets: options.Secrets = None
+    memory: options.Memory = None
+    budget: options.Budget = None
 
     @property
     def continues(self) -> bool:
@@ -75,7 +35,7 @@ class Launch:
         """Finds the mistakes that show without a server."""
         if self.latest and self.resume is not None:
             raise Usage("Give -c or -r, not both.")
-        files.check(self.files or (), None, detach=False)
+        files.check_inputs(self.files or ())
         network.checked(self.allow)
         if self.budget is not None and not 0 < self.budget <= 1e9:
             raise Usage("--budget takes an amount of dollars above 0, such as 2.50.")

@@ -1,13 +1,9 @@
 """Getting a local model ready here, where a person can see the progress, before the server needs it."""
 
-import importlib
-import os
 import re
-import subprocess
 from pathlib import Path
 
-from corral.cli import connection, places
-from corral.domain.errors import Misconfigured
+from corral.cli import connection, extras, places
 
 
 def prepare(model: str) -> None:
@@ -19,16 +15,8 @@ def prepare(model: str) -> None:
 
         loaded = settings.load(config)
         if local.is_local(model, loaded):
-            install_extra()
+            extras.install("local")
             local.prepare(model, loaded)
-
-
-def install_extra(name: str = "local") -> None:
-    """Only in a checkout, whose `bin/corral` names its setup script. Elsewhere what needs it says what to install."""
-    if setup := os.environ.get("CORRAL_SETUP"):
-        if subprocess.run([setup, name]).returncode:
-            raise Misconfigured(f"`{setup} {name}` could not install Corral's {name} extra.")
-        importlib.invalidate_caches()
 
 
 def _may_be_local(model: str, config: Path | None) -> bool:

@@ -23,3 +23,38 @@ Sandbox = Annotated[
     Literal["bubblewrap", "docker", "unsafe-host"] | None,
     typer.Option("--sandbox", help="How tools are isolated. Default: the config's choice, or the best that works."),
 ]
+
+
+# How a session is launched.
+Model = Annotated[
+    str | None, typer.Option("--model", "-m", metavar="MODEL", help="A model id, `ollama/NAME` or `local`.")
+]
+Agent = Annotated[
+    str | None,
+    typer.Option("--agent", metavar="NAME", help="The file .corral/agents/NAME.md, or an agent on the server."),
+]
+Latest = Annotated[
+    bool, typer.Option("--continue", "-c", help="Continue the latest session started in this directory.")
+]
+Resume = Annotated[
+    str | None, typer.Option("--resume", "-r", metavar="SESSION", help="Continue a session, by name or id prefix.")
+]
+Name = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Name the session.")]
+Directory = Annotated[
+    Path | None, typer.Option("--directory", "-C", metavar="DIR", help="Give the agent a copy of this directory.")
+]
+Files = Annotated[
+    list[Path] | None, typer.Option("--file", metavar="PATH", help="A file for the agent to read. Repeatable.")
+]
+Allow = Annotated[
+    list[str] | None, typer.Option("--allow", metavar="HOST", help="A host that it may reach. Repeatable.")
+]
+Secrets = Annotated[
+    list[str] | None, typer.Option("--secret", metavar="NAME", help="A stored secret that it may use. Repeatable.")
+]
+Memory = Annotated[
+    list[str] | None, typer.Option("--memory", metavar="NAME", help="A memory store that it may use. Repeatable.")
+]
+Budget = Annotated[
+    float | None, typer.Option("--budget", metavar="USD", help="Stop when the session has spent this much.")
+]

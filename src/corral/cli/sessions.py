@@ -12,7 +12,7 @@ from typing import Any
 
 from corral.cli.client import Client
 from corral.cli.failure import Usage
-from corral.cli.text import one_line, plain
+from corral.cli.text import one_line, plain, short_id
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 
@@ -58,7 +58,7 @@ class Session:
 
     @property
     def short_id(self) -> str:
-        return self.id.removeprefix(_ID_PREFIX)[:8]
+        return short_id(self.id)
 
     @property
     def handle(self) -> str:

@@ -27,3 +27,8 @@ def revealed(text: str) -> str:
 def one_line(text: str, width: int) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def short_id(whole: str) -> str:
+    """Enough of an id to type, without the prefix of its kind."""
+    return whole.partition("_")[2][:8]

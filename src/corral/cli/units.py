@@ -1,6 +1,7 @@
 """Amounts, as people like to read them."""
 
 from collections.abc import Set
+from datetime import UTC, datetime
 
 
 def duration(seconds: float) -> str:
@@ -12,7 +13,8 @@ def duration(seconds: float) -> str:
     return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
 
 
-def age(seconds: float) -> str:
+def age(timestamp: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
     for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
         if seconds >= size:
             return f"{int(seconds // size)}{unit} ago"

@@ -1,22 +1,19 @@
 import asyncio
 import sys
-from typing import cast
+from typing import Annotated, cast
 
-from corral.cli import launch, output
+from corral.cli import output
+from corral.cli.launch import Launch
+from corral.cli.option_groups import Only, grouped
 from corral.cli.options import Json
 
 
+@grouped
 def acp(
-    model: launch.Model = None,
-    agent: launch.Agent = None,
-    allow: launch.Allow = None,
-    secrets: launch.Secrets = None,
-    memory: launch.Memory = None,
-    budget: launch.Budget = None,
+    flags: Annotated[Launch, Only("model", "agent", "allow", "secrets", "memory", "budget")],
     as_json: Json = False,
 ) -> None:
     """An editor starts it, and speaks JSON-RPC on its stdin and stdout. The options apply to each new session."""
-    flags = launch.Launch(model=model, agent=agent, allow=allow, secrets=secrets, memory=memory, budget=budget)
     flags.check()
     if sys.stdin.isatty():
         output.note("This command is for an editor to start. Ctrl-D ends it, and `corral` alone opens a conversation.")

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import directory, output, sessions, steps
+from corral.cli import directory, output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import ExitCode
 from corral.cli.options import Json, SessionName
+from corral.cli.reading import timeline
 
 _COLOURS = {"diff ": "1", "+++ ": "1", "--- ": "1", "@@": "36", "+": "32", "-": "31"}
 
@@ -22,7 +23,7 @@ def diff(
 ) -> None:
     """It is a patch against your directory as the session last got it, so your own edits are not in it."""
     session = sessions.find(connect(), name)
-    found = directory.diff(session, at=steps.end_of(session, at) if at else None)
+    found = directory.diff(session, at=timeline.end_of(session, at) if at else None)
     if as_json:
         output.print_json({"files": found.files, "patch": found.patch})
     elif not found.files:

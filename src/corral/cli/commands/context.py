@@ -4,7 +4,7 @@ import typer
 
 from corral.cli import output, sessions
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.display.inspector import Inspector
 from corral.cli.options import Json, SessionName
 from corral.cli.reading.timeline import Timeline
@@ -27,8 +27,8 @@ def context(
     if as_json:
         output.print_json(view | {"state": goal})
         return
-    when = "now" if at is None else f"at {at}" if at == query["at"] else f"at step {at}"
-    title, console = f"Session {session.handle}, {when}", drawing.open_console(stderr=False)
+    when = "now" if at is None else f"at {'step ' if at.isdecimal() else ''}{at}"
+    title, console = f"Session {session.handle}, {when}", layout.open_console(stderr=False)
     inspector = Inspector(view, goal, timeline.step_of, everything)
     for line in inspector.whole_text(title) if full else inspector.overview(title):
         console.print(line, soft_wrap=full, no_wrap=True, overflow="ignore" if full else "ellipsis")

@@ -11,7 +11,7 @@ from corral import settings
 from corral.cli import connection, output, places
 from corral.cli.background import Background
 from corral.cli.client import Address, Client
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.failure import ExitCode
 from corral.cli.options import Config, Data, Json, Sandbox
 from corral.cli.resources import agents
@@ -94,11 +94,11 @@ def _of_search(loaded: settings.Settings) -> Check:
 
 
 def _print(checks: list[Check]) -> None:
-    console = drawing.open_console(stderr=False)
+    console = layout.open_console(stderr=False)
     width = max(len(check.name) for check in checks)
     margin = "\n" + " " * (width + 4)
     for check in checks:
-        detail, remedy = (drawing.wrapped(console, text, indent=width + 4) for text in (check.detail, check.remedy))
+        detail, remedy = (layout.wrapped(console, text, indent=width + 4) for text in (check.detail, check.remedy))
         line = Text.assemble(_MARKS[check.ok], " ", (check.name.ljust(width), "bold"), "  ", margin.join(detail))
         if check.remedy and check.ok is not True:
             line.append(margin + margin.join(remedy), "yellow")

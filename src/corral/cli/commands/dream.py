@@ -8,8 +8,8 @@ from corral.cli.client import Client
 from corral.cli.connection import connect
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.options import Json
-from corral.cli.resources.documents import store_named
-from corral.cli.text import one_line
+from corral.cli.resources import memory
+from corral.cli.text import one_line, short_id
 from corral.domain.json import JsonObject
 
 dream = typer.Typer()
@@ -43,7 +43,7 @@ def run(
     if named and everywhere:
         raise Usage("Give --session or --all, not both.")
     client = connect(starts_work=True)
-    store_id = store_named(client, store)["id"]
+    store_id = memory.named(client, store)["id"]
     read: JsonObject = {"type": "new_sessions", "scope": _scope(everywhere)}
     if named:
         read = {"type": "sessions", "session_ids": sorted({sessions.find(client, each).id for each in named})}
@@ -86,7 +86,7 @@ def ls(as_json: Json = False) -> None:
     """List the latest dreams, and the schedules."""
     client = connect()
     dreams, schedules = client.get(_DREAMS)["data"], list(client.each(_SCHEDULES, {}))
-    names = {each["id"]: one_line(each["name"], 40) for each in client.each("/v1/memory_stores", {"limit": 100})}
+    names = {each["id"]: one_line(each["name"], 40) for each in client.each(memory.STORES, {"limit": 100})}
 
     def name(store_id: str) -> str:
         return names.get(store_id, store_id)
@@ -115,7 +115,7 @@ def schedule(
 ) -> None:
     """Dream nightly, over the sessions since the last dream."""
     client = connect(starts_work=True)
-    store_id = store_named(client, store)["id"]
+    store_id = memory.named(client, store)["id"]
     if off:
         if not (old := next((s for s in client.each(_SCHEDULES, {}) if s["memory_store_id"] == store_id), None)):
             raise Usage(f"{store} has no schedule.")
@@ -143,7 +143,7 @@ def _ended(client: Client, record: JsonObject) -> JsonObject:
     try:
         while (record := client.get(f"{_DREAMS}/{record['id']}"))["status"] in _LIVE:
             if record["session_id"] and not told:
-                output.note(f"`corral attach {record['session_id'].removeprefix('sesn_')[:8]}` watches it.")
+                output.note(f"`corral attach {short_id(record['session_id'])}` watches it.")
                 told = True
             time.sleep(0.25)
     except KeyboardInterrupt:
@@ -154,24 +154,20 @@ def _ended(client: Client, record: JsonObject) -> JsonObject:
 
 def _show(client: Client, record: JsonObject, *, as_json: bool) -> None:
     found = client.get(f"{_DREAMS}/{record['id']}/diff")
-    patches = (change["patch"] or f"{change['path']}: redacted\n" for change in found["data"])
-    output.answer(
-        record | {"changes": found["data"], "report": found["report"]}, "".join(patches)[:-1], as_json=as_json
-    )
-    cited = {each["event_id"]: each for change in found["data"] for each in change["citations"]}
-    for each in () if as_json else cited.values():
-        output.note(
-            f"[{each['event_id']}] {each['session_id'].removeprefix('sesn_')[:8]}: {one_line(each['text'], 100)}"
-        )
+    changes = found["data"]
+    patch = "".join(change["patch"] or f"{change['path']}: redacted\n" for change in changes)
+    output.answer(record | {"changes": changes, "report": found["report"]}, patch.removesuffix("\n"), as_json=as_json)
+    if not as_json:
+        cited = {each["event_id"]: each for change in changes for each in change["citations"]}
+        for event_id, each in cited.items():
+            output.note(f"[{event_id}] {short_id(each['session_id'])}: {one_line(each['text'], 100)}")
     if found["report"]:
         output.note(found["report"])
     if record["error"]:
         output.note(f"Dream {_handle(record)} failed: {record['error']['message']}")
         raise typer.Exit(ExitCode.FAILED)
-    summary = (
-        f"Dream {_handle(record)} is {record['status']}, and has changed {units.count(len(found['data']), 'file')}"
-    )
-    if record["output_behavior"]["type"] == "create_new" and record["status"] == "completed" and found["data"]:
+    summary = f"Dream {_handle(record)} is {record['status']}, and has changed {units.count(len(changes), 'file')}"
+    if record["output_behavior"]["type"] == "create_new" and record["status"] == "completed" and changes:
         summary += f" in a copy. `corral dream apply {_handle(record)}` changes the store itself"
     output.note(f"{summary}.")
 
@@ -195,7 +191,7 @@ def _store_id(record: JsonObject) -> str:
 
 
 def _handle(record: JsonObject) -> str:
-    return str(record["id"]).removeprefix("drm_")[:8]
+    return short_id(record["id"])
 
 
 def _when(moment: str | None) -> str:

@@ -5,12 +5,14 @@ import typer
 
 from corral.cli import output, sessions
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import drawing, layout
 from corral.cli.options import Json, SessionName
+from corral.cli.reading.egress import show_decisions
+from corral.cli.reading.entries import Call, Entry, Notice
 from corral.cli.reading.grep import Grep
 from corral.cli.reading.timeline import undone_steps
-from corral.cli.reading.transcript import Call, Entry, Notice, Transcript
-from corral.cli.resources import network, threads
+from corral.cli.reading.transcript import Transcript
+from corral.cli.resources import threads
 from corral.cli.sessions import STOPS, Session
 from corral.cli.watching.feed import Feed
 from corral.domain.json import JsonObject
@@ -40,10 +42,10 @@ def log(
     if grep and (egress or as_json):
         events = filter(grep.is_in, events)
     if egress:
-        network.show_decisions(events, errors=errors, as_json=as_json)
+        show_decisions(events, errors=errors, as_json=as_json)
         return
     transcript = Transcript()
-    console, undone = drawing.open_console(stderr=False), set() if as_json or child else undone_steps(session)
+    console, undone = layout.open_console(stderr=False), set() if as_json or child else undone_steps(session)
     printer = drawing.Printer(console, lines=None if full else 20, numbered=True, undone=undone)
 
     def show(entries: list[Entry]) -> None:

@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated
 
@@ -7,7 +6,7 @@ from rich.text import Text
 
 from corral.cli import output, sessions, units
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.options import Json
 from corral.cli.orders import ORDERS, receipt
 from corral.cli.sessions import Session
@@ -30,7 +29,7 @@ def ls(
     if as_json:
         output.print_json([_as_json(session) for session in shown])
     elif shown:
-        _print_table([[Text(heading, "dim") for heading in _HEADINGS], *map(_row, shown)])
+        layout.print_table(_HEADINGS, map(_row, shown))
     else:
         output.note("There are no sessions yet. `corral run PROMPT` starts one.")
     if next(found, None):
@@ -59,7 +58,6 @@ def _as_json(session: Session) -> JsonObject:
 
 
 def _row(session: Session) -> list[Text]:
-    age = datetime.now(UTC) - datetime.fromisoformat(session.record["created_at"])
     status = _status(session)
     return [
         Text(session.short_id),
@@ -67,12 +65,6 @@ def _row(session: Session) -> list[Text]:
         Text(status, _COLOURS.get(status, "red")),
         Text(one_line(session.model, 24)),
         Text(units.dollars(session.record["corral"]["cost_usd"])),
-        Text(units.age(age.total_seconds())),
+        Text(units.age(session.record["created_at"])),
         Text(one_line(session.record["title"] or "", 80), "dim"),
     ]
-
-
-def _print_table(rows: list[list[Text]]) -> None:
-    console = drawing.open_console(stderr=False)
-    for line in drawing.columns(rows):
-        console.print(line, no_wrap=True, overflow="ellipsis")

@@ -1,19 +1,16 @@
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from corral.cli import output, units
 from corral.cli.client import Client
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
+from corral.cli.failure import Usage
 from corral.cli.options import Json
 from corral.cli.resources import memory as stores
-from corral.cli.text import one_line
-from corral.domain.errors import NotFound
+from corral.cli.text import short_id
 from corral.domain.json import JsonObject
 
 memory = typer.Typer()
@@ -29,13 +26,13 @@ def ls(store: Annotated[str | None, typer.Argument(metavar="[STORE]")] = None, a
     client = connect()
     if store is None:
         found = list(client.each(stores.STORES, {"limit": 100}))
-        rows = ([each["name"], each["id"], _age(each["created_at"]), each["description"]] for each in found)
+        rows = ([each["name"], each["id"], units.age(each["created_at"]), each["description"]] for each in found)
         none = "There are no memory stores yet. `corral run --memory NAME` makes one."
-        _show(found, ("NAME", "ID", "MADE", "DESCRIPTION"), rows, none, as_json=as_json)
+        layout.print_list(found, ("NAME", "ID", "MADE", "DESCRIPTION"), rows, if_none=none, as_json=as_json)
         return
     found = list(client.each(f"{_route(client, store)}/memories", {"limit": 100}))
-    rows = ([each["path"], f"{each['content_size_bytes']:,}", _age(each["updated_at"])] for each in found)
-    _show(found, ("PATH", "BYTES", "CHANGED"), rows, f"{store} is empty.", as_json=as_json)
+    rows = ([each["path"], f"{each['content_size_bytes']:,}", units.age(each["updated_at"])] for each in found)
+    layout.print_list(found, ("PATH", "BYTES", "CHANGED"), rows, if_none=f"{store} is empty.", as_json=as_json)
 
 
 @memory.command("cat", hidden=True)
@@ -76,18 +73,17 @@ def history(
     versions = client.each(f"{route}/memory_versions", {"limit": 100, **only})
     found = list(versions if everything else islice(versions, _RECENT))
     rows = (
-        [each["id"], _age(each["created_at"]), _author(each), each["operation"], each["path"] or "(redacted)"]
+        [each["id"], units.age(each["created_at"]), _author(each), each["operation"], each["path"] or "(redacted)"]
         for each in found
     )
-    _show(found, ("VERSION", "WHEN", "BY", "CHANGE", "PATH"), rows, f"{store} has no history yet.", as_json=as_json)
+    headings = "VERSION", "WHEN", "BY", "CHANGE", "PATH"
+    layout.print_list(found, headings, rows, if_none=f"{store} has no history yet.", as_json=as_json)
     if next(versions, None):
         output.note("There are older versions. --all lists them too.")
 
 
 def _route(client: Client, name: str) -> str:
-    if store := stores.find(client, name):
-        return f"{stores.STORES}/{store['id']}"
-    raise NotFound(f"There is no memory store {name!r}. `corral memory ls` lists them.")
+    return f"{stores.STORES}/{stores.named(client, name)['id']}"
 
 
 def _memory_id(client: Client, route: str, path: str, *, or_deleted: bool = False) -> str:
@@ -98,27 +94,9 @@ def _memory_id(client: Client, route: str, path: str, *, or_deleted: bool = Fals
     for each in client.each(f"{route}/memory_versions", {"limit": 100, "operation": "deleted"}) if or_deleted else ():
         if each["path"] == path:
             return str(each["memory_id"])
-    raise NotFound(f"That store has no file {path}. `corral memory ls STORE` lists its files.")
+    raise Usage(f"That store has no file {path}. `corral memory ls STORE` lists its files.")
 
 
 def _author(version: JsonObject) -> str:
     actor = version["created_by"] or {}
-    return str(actor.get("session_id", "").removeprefix("sesn_")[:8] or actor.get("api_key_id", "-"))
-
-
-def _age(moment: str) -> str:
-    return units.age((datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds())
-
-
-def _show(
-    found: list[JsonObject], headings: Sequence[str], rows: Iterable[list[str]], none: str, *, as_json: bool
-) -> None:
-    if as_json:
-        output.print_json(found)
-    elif not found:
-        output.note(none)
-    else:
-        cells = [[Text(each, "dim") for each in headings], *([Text(one_line(c, 1024)) for c in row] for row in rows)]
-        console = drawing.open_console(stderr=False)
-        for line in drawing.columns(cells):
-            console.print(line, soft_wrap=True)
+    return str(short_id(actor.get("session_id", "")) or actor.get("api_key_id", "-"))

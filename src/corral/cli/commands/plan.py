@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import launch, output, sessions
+from corral.cli import output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import ExitCode, Usage
-from corral.cli.options import Json
+from corral.cli.launch import Launch
+from corral.cli.options import Budget, Json, Latest, Name, Resume
 from corral.cli.orders import Force, file, planner
 from corral.cli.orders.file import OrderFile
 from corral.cli.sessions import Session
@@ -31,10 +32,10 @@ def plan(
         str | None,
         typer.Option("--model", "-m", metavar="MODEL", help="Default: the planner role, or the default model."),
     ] = None,
-    latest: launch.Latest = False,
-    resume: launch.Resume = None,
-    name: launch.Name = None,
-    budget: launch.Budget = None,
+    latest: Latest = False,
+    resume: Resume = None,
+    name: Name = None,
+    budget: Budget = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -42,7 +43,7 @@ def plan(
     if not (text := " ".join(words).strip()):
         raise Usage("The prompt is empty.")
     file.require_free(path, force=force)
-    flags = launch.Launch(model=model, latest=latest, resume=resume, name=name, directory=directory, budget=budget)
+    flags = Launch(model=model, latest=latest, resume=resume, name=name, directory=directory, budget=budget)
     session = _session(flags, text)
     order = _converse(session, text, path, as_json=as_json)
     file.save(order, path)
@@ -57,7 +58,7 @@ def plan(
     output.note(f"Wrote {path}.{unchecked}{hosts} Read it, then start it with `{run}`.")
 
 
-def _session(flags: launch.Launch, task: str) -> Session:
+def _session(flags: Launch, task: str) -> Session:
     if flags.continues:
         flags.check()
         if (earlier := sessions.find(connect(), flags.resume)).record["agent"]["name"] != planner.NAME:

@@ -42,7 +42,7 @@ def promote(
         return
     if draft["fault"]:
         output.note(f"{draft['fault']}\nThe session's own words stand in for it.")
-    earlier = f", without {units.count(draft['earlier_forms'], 'earlier form')}" * bool(draft["earlier_forms"])
+    earlier = f", without {units.count(draft['earlier_forms'], 'earlier form')}" if draft["earlier_forms"] else ""
     found = f"{units.count(len(draft['decisions']), 'decision')}{earlier}."
     if not diff:
         output.note(f"{found} {target.name} is up to date.")

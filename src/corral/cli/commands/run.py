@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import launch, output, sessions
+from corral.cli import output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
+from corral.cli.launch import Launch
+from corral.cli.option_groups import grouped
 from corral.cli.options import Detach, Json
 from corral.cli.orders import Settings, Trust
 from corral.cli.resources import files
@@ -19,6 +21,7 @@ from corral.cli.watching.watch import Watch
 _MAX_STDIN_BYTES = 4 * 2**20  # About a million tokens.
 
 
+@grouped
 def run(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="PROMPT", help="The task. With `-`, or with none, stdin is read.")
@@ -26,18 +29,9 @@ def run(
     order_path: Annotated[
         Path | None, typer.Option("--order", "-f", metavar="ORDER", help="A work order, in place of a prompt.")
     ] = None,
-    model: launch.Model = None,
-    agent: launch.Agent = None,
-    latest: launch.Latest = False,
-    resume: launch.Resume = None,
-    name: launch.Name = None,
-    directory: launch.Directory = None,
-    inputs: launch.Files = None,
+    *,
+    flags: Launch,
     out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to save the agent's outputs.")] = None,
-    allow: launch.Allow = None,
-    secrets: launch.Secrets = None,
-    memory: launch.Memory = None,
-    budget: launch.Budget = None,
     verify: Annotated[
         list[str] | None, typer.Option("--verify", metavar="CMD", help="A check that has to pass. Repeatable.")
     ] = None,
@@ -50,21 +44,11 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Progress goes to stderr and the answer to stdout. Ctrl-C interrupts the agent, and a second one detaches."""
-    flags = launch.Launch(
-        model=model,
-        agent=agent,
-        latest=latest,
-        resume=resume,
-        name=name,
-        directory=directory,
-        files=inputs,
-        allow=allow,
-        secrets=secrets,
-        memory=memory,
-        budget=budget,
-    )
     flags.check()
-    files.check((), out, detach=detach)
+    if out and detach:
+        raise Usage("--out saves the outputs when the agent stops, so it cannot go with --detach.")
+    if out:
+        files.check_out(out)
     if order_path and words:
         raise Usage("Give a prompt or -f ORDER, not both. `--set KEY=VALUE` changes an order's inputs.")
     if order_path or verify or settings or dry_run:
@@ -81,7 +65,7 @@ def run(
         if detach:
             leave_running(session, as_json=as_json)
         outcome = running.watch(session)
-    elif flags.continues and budget is not None and not words and not _has_piped_prompt(flags):
+    elif flags.continues and flags.budget is not None and not words and not _has_piped_prompt(flags):
         session = flags.session(may_wait=False)  # Raising the budget is enough to set the agent going again.
         if detach:
             leave_running(session, as_json=as_json)
@@ -119,7 +103,7 @@ def _task(words: list[str]) -> str:
     return task
 
 
-def _has_piped_prompt(flags: launch.Launch) -> bool:
+def _has_piped_prompt(flags: Launch) -> bool:
     """A session that its budget has paused needs none, so it never waits for stdin."""
     return _is_piped() and sessions.find(connect(starts_work=True), flags.resume).status != "out_of_budget"
 

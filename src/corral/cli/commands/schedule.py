@@ -1,21 +1,21 @@
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import typer
-from rich.text import Text
 
-from corral.cli import connection, launch, output, sessions
+from corral.cli import connection, output, sessions
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.failure import Usage
+from corral.cli.launch import Launch
+from corral.cli.option_groups import Only, grouped
 from corral.cli.options import Detach, Json
 from corral.cli.orders import Settings, Trust
 from corral.cli.resources import schedules
 from corral.cli.resources.schedules import Schedule
-from corral.cli.text import one_line
+from corral.cli.text import one_line, short_id
 from corral.cli.watching.outcome import leave_running
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
@@ -23,11 +23,14 @@ from corral.domain.json import JsonObject
 schedule = typer.Typer()
 
 _RECENT = 20
+_HEADINGS = ("NAME", "CRON", "ZONE", "NEXT", "LAST", "ORDER")
+_RUN_HEADINGS = ("STARTED", "BY", "SESSION", "STATUS", "WHY")
 
 Wanted = Annotated[str, typer.Argument(metavar="ORDER", help="The order's file, or the schedule's name.")]
 
 
 @schedule.command()
+@grouped
 def add(
     path: Annotated[Path, typer.Argument(metavar="ORDER", help="A work order's file.")],
     cron: Annotated[str | None, typer.Option("--cron", metavar="EXPR", help='Such as "0 3 * * 1-5".')] = None,
@@ -35,13 +38,8 @@ def add(
         str | None, typer.Option("--tz", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
     ] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Default: the file's name.")] = None,
-    directory: launch.Directory = None,
-    model: launch.Model = None,
-    agent: launch.Agent = None,
-    allow: launch.Allow = None,
-    secrets: launch.Secrets = None,
-    memory: launch.Memory = None,
-    budget: launch.Budget = None,
+    *,
+    flags: Annotated[Launch, Only("directory", "model", "agent", "allow", "secrets", "memory", "budget")],
     settings: Settings = None,
     trust: Trust = False,
     webhook: Annotated[
@@ -53,9 +51,6 @@ def add(
     from corral.cli.orders import file, running
     from corral.cli.resources import scheduling  # These are slow to import, and `ls` needs none of them.
 
-    flags = launch.Launch(
-        model=model, agent=agent, directory=directory, allow=allow, secrets=secrets, memory=memory, budget=budget
-    )
     flags.check()
     order = file.read(path, settings or ())
     path = order.path or path
@@ -63,7 +58,7 @@ def add(
     client = connect(starts_work=True)
     old = scheduling.earlier(client, name, path)
     timing = scheduling.timing(cron, zone, old)
-    if old and old.record.get("directory_id") and directory is None:
+    if old and old.record.get("directory_id") and flags.directory is None:
         raise Usage(f"{old.handle} has a copy of a directory. Give -C DIR again, or remove the schedule first.")
     flags = running.checked(order, flags, trusted=trust)
     if secret := webhook and schedules.subscribe(client, webhook):
@@ -89,13 +84,13 @@ def ls(
         found = schedules.find(client, wanted)
         runs = list(found.runs(_RECENT))
         none = f"It has not run yet. `corral schedule run {found.handle}` runs it now."
-        _show(runs, "STARTED BY SESSION STATUS WHY", [_run_row(found, run) for run in runs], none, as_json=as_json)
+        layout.print_list(runs, _RUN_HEADINGS, (_run_row(found, run) for run in runs), if_none=none, as_json=as_json)
         return
     everything = sorted(schedules.everything(client), key=lambda each: each.name)
     shown = [_as_json(each) for each in everything]
     rows = [_row(each, fields) for each, fields in zip(everything, shown, strict=True)]
     none = "There are no schedules yet. `corral schedule add ORDER --cron EXPR` makes one."
-    _show(shown, "NAME CRON ZONE NEXT LAST ORDER", rows, none, as_json=as_json)
+    layout.print_list(shown, _HEADINGS, rows, if_none=none, as_json=as_json)
 
 
 @schedule.command()
@@ -167,7 +162,7 @@ def _row(each: Schedule, fields: JsonObject) -> list[str]:
 
 def _run_row(each: Schedule, run: JsonObject) -> list[str]:
     by = "cron" if run["trigger_context"]["type"] == "schedule" else "hand"
-    session = (run["session_id"] or "-").removeprefix("sesn_")[:8]
+    session = short_id(run["session_id"]) if run["session_id"] else "-"
     return [_time(each, run["created_at"]), by, session, run["status"], run["message"] or ""]
 
 
@@ -181,15 +176,3 @@ def _next(each: Schedule) -> str:
 def _time(each: Schedule, moment: str) -> str:
     zone = ZoneInfo(timing["timezone"]) if (timing := each.record["schedule"]) else None
     return f"{datetime.fromisoformat(moment).astimezone(zone):%a %Y-%m-%d %H:%M %Z}"
-
-
-def _show(data: Sequence[JsonObject], headings: str, rows: list[list[str]], none: str, *, as_json: bool) -> None:
-    if as_json:
-        output.print_json(data)
-    elif not data:
-        output.note(none)
-    else:
-        cells = ([Text(one_line(cell, 512)) for cell in row] for row in rows)
-        console = drawing.open_console(stderr=False)
-        for line in drawing.columns([[Text(heading, "dim") for heading in headings.split()], *cells]):
-            console.print(line, no_wrap=True, overflow="ellipsis")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from corral.cli import places
+from corral.cli import extras, places
 from corral.cli.options import Config, Data, Json, Sandbox
 from corral.cli.startup import lean_imports
 
@@ -25,11 +25,11 @@ def serve(
 ) -> None:
     loaded = settings.load(places.config_file(config), **({"sandbox": sandbox} if sandbox else {}))
     if loaded.default_model and is_local(loaded.default_model, loaded):
-        _install("local")
+        extras.install("local")
     if loaded.sandbox == "docker" or loaded.containers.model_fields_set:
-        _install("docker")
+        extras.install("docker")
     if role:
-        _install("cluster")
+        extras.install("cluster")
 
     def announce(url: str) -> None:
         print(json.dumps({"url": url}) if as_json else url, flush=True)
@@ -37,9 +37,3 @@ def serve(
     server.serve(
         loaded, data=places.data_folder(data), host=host, port=port, role=role, advertise=advertise, on_ready=announce
     )
-
-
-def _install(extra: str) -> None:
-    from corral.cli.local_model import install_extra  # It brings the terminal's HTTP client along.
-
-    install_extra(extra)

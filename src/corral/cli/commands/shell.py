@@ -14,9 +14,10 @@ from typing import Annotated
 import httpx2
 import typer
 
-from corral.cli import output, sessions, steps
+from corral.cli import output, sessions
 from corral.cli.connection import connect
 from corral.cli.options import Json, SessionName
+from corral.cli.reading import timeline
 from corral.cli.sessions import Session
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
@@ -34,7 +35,7 @@ def shell(
     Commands can be piped in: `echo 'git status' | corral shell`. It exits with the shell's exit code.
     """
     session = sessions.find(connect(), wanted)
-    query: JsonObject = {"at": steps.end_of(session, at)} if at is not None else {}
+    query: JsonObject = {"at": timeline.end_of(session, at)} if at is not None else {}
     if on_terminal := os.isatty(_STDIN) and os.isatty(_STDOUT) and not as_json:
         rows, columns = _size()
         query |= {"term": os.environ.get("TERM") or "dumb", "rows": rows, "columns": columns}

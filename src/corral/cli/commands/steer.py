@@ -9,7 +9,7 @@ from corral.cli import output, sessions
 from corral.cli.connection import connect
 from corral.cli.failure import Usage
 from corral.cli.options import Detach, Json, SessionName
-from corral.cli.reading.transcript import Call
+from corral.cli.reading.entries import Call
 from corral.cli.resources import network
 from corral.cli.watching import approval
 from corral.cli.watching.outcome import leave_running
@@ -61,8 +61,7 @@ def rm(
         if not force:
             raise Invalid(f"Session {session.handle} is running. Stop it first, or add --force.")
         session.stop()
-    session.client.delete(session.path)
-    network.remove_environment(session)
+    network.delete_with_environment(session)
     output.note(f"Deleted session {session.handle}.")
     output.answer({"session_id": session.id, "deleted": True}, "", as_json=as_json)
 

@@ -5,10 +5,10 @@ from rich.text import Text
 
 from corral.cli import output, units
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.moments import moment
 from corral.cli.options import Json
-from corral.cli.text import one_line
+from corral.cli.text import one_line, short_id
 from corral.domain.resources.keys import ENVIRONMENT_KEY, Grouping, UsageReport, UsageRow
 
 _HEADINGS = ("SESSIONS", "REQUESTS", "INPUT", "CACHED", "OUTPUT", "COST")
@@ -33,15 +33,9 @@ def usage(
 
 
 def _print(report: UsageReport) -> None:
-    rows = [
-        [Text(heading, "dim") for heading in (report.by.upper(), *_HEADINGS)],
-        *([Text(_label(row)), *map(Text, _amounts(row))] for row in report.data),
-        [Text(cell, "bold") for cell in (f"since {report.since:%Y-%m-%d}", *_amounts(report.total))],
-    ]
-    console = drawing.open_console(stderr=False)
-    for line in drawing.columns([[*row, Text()] for row in rows], right=range(1, len(_HEADINGS) + 1)):
-        line.rstrip()
-        console.print(line, no_wrap=True, overflow="ellipsis")
+    rows = [[_label(row), *_amounts(row)] for row in report.data]
+    total = [Text(cell, "bold") for cell in (f"since {report.since:%Y-%m-%d}", *_amounts(report.total))]
+    layout.print_table((report.by.upper(), *_HEADINGS), [*rows, total], right=range(1, len(_HEADINGS) + 1))
     if unpriced := report.total.unpriced_requests:
         output.note(f"+ leaves out {units.count(unpriced, 'request')} to models that have no price in corral.toml.")
 
@@ -51,7 +45,7 @@ def _label(row: UsageRow) -> str:
         return "(no key)"
     if row.id == ENVIRONMENT_KEY.id:
         return str(row.name)
-    short = row.id.partition("_")[2][:8] if row.id.startswith(("apikey_", "agent_", "sesn_")) else one_line(row.id, 40)
+    short = short_id(row.id) if row.id.startswith(("apikey_", "agent_", "sesn_")) else one_line(row.id, 40)
     return f"{one_line(row.name, 28)} ({short})" if row.name else short
 
 

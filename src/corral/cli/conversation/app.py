@@ -17,10 +17,10 @@ from corral.cli.conversation.commands import SLASHES, Commands
 from corral.cli.conversation.composer import Composer
 from corral.cli.conversation.dialogue import Dialogue
 from corral.cli.conversation.scene import Scene
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.launch import Launch
-from corral.cli.reading.transcript import Notice, Prompt
+from corral.cli.reading.entries import Notice, Prompt
 from corral.cli.sessions import Session
 from corral.cli.text import one_line, plain
 from corral.cli.watching.offload import off_loop
@@ -263,4 +263,4 @@ class Conversation:
                 if self._directory
                 else "The agent starts with no files. `corral -C .` gives it a copy of yours."
             )
-        return [Text(line, "dim") for line in drawing.wrapped(self._console, "\n".join(lines))]
+        return [Text(line, "dim") for line in layout.wrapped(self._console, "\n".join(lines))]

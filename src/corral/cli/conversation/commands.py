@@ -4,11 +4,9 @@ import io
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
-from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,11 +14,11 @@ from prompt_toolkit.application import in_terminal
 from rich.text import Text
 
 from corral import cli
-from corral.cli import local_model, sessions, slash, units
-from corral.cli.display import drawing
+from corral.cli import local_model, output, sessions, slash, units
+from corral.cli.display import layout
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
-from corral.cli.reading.transcript import Notice
+from corral.cli.reading.entries import Notice
 from corral.cli.resources import threads
 from corral.cli.sessions import Session
 from corral.cli.slash import Slash
@@ -151,7 +149,7 @@ class Commands:
         listed = sessions.newest_first(self._session.client, {"limit": _SESSIONS_OFFERED})
         choices = {}
         for each in islice(listed, _SESSIONS_OFFERED):
-            age = units.age(time.time() - datetime.fromisoformat(each.record["updated_at"]).timestamp())
+            age = units.age(each.record["updated_at"])
             if each.id != self._session.id:
                 choices[plain(each.name or each.short_id)] = f"{age:>8}  {one_line(each.record['title'] or '', 80)}"
         if not choices:
@@ -160,28 +158,15 @@ class Commands:
 
     async def _printing(self, work: Callable[[], T]) -> T:
         """Runs what would print to the terminal, and shows that above the input."""
-        printed = _Recording(io.BytesIO(), "utf-8", "replace", write_through=True)
-
-        def run() -> T:
-            with redirect_stdout(printed), redirect_stderr(printed):
-                return work()
-
+        printed = output.Recording(for_terminal=True)
         try:
-            return await off_loop(run)
+            return await off_loop(printed.run, work)
         finally:
-            printed.seek(0)
-            if text := printed.read().rstrip("\n"):
+            if text := printed.text():
                 self._conversation.composer.write(f"{text}\n\n")
 
     def _tell(self, text: str) -> None:
         self._conversation.tell(Notice(text, routine=True))
-
-
-class _Recording(io.TextIOWrapper):
-    """What it records goes to a terminal, so colours and widths should be a terminal's."""
-
-    def isatty(self) -> bool:
-        return True
 
 
 def _help() -> list[Text]:
@@ -190,4 +175,4 @@ def _help() -> list[Text]:
     ]
     keys = [[Text(key, "bold"), Text(summary)] for key, summary in _KEYS.items()]
     note = Text("N is a step's number from /log. The options of the `corral` command of the same name work too.", "dim")
-    return [*drawing.columns([*commands, [Text(), Text()], *keys]), Text(), note, Text()]
+    return [*layout.columns([*commands, [Text(), Text()], *keys]), Text(), note, Text()]

@@ -11,7 +11,7 @@ from corral.cli import early, sessions, slash
 from corral.cli.client import Refused
 from corral.cli.conversation.scene import Scene
 from corral.cli.display import drawing
-from corral.cli.reading.transcript import Call, Notice
+from corral.cli.reading.entries import Call, Notice
 from corral.cli.resources import threads
 from corral.cli.sessions import INTERRUPT, Session
 from corral.cli.watching import approval

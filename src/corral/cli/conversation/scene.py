@@ -7,7 +7,8 @@ from rich.text import Text
 
 from corral.cli.display import drawing, markdown
 from corral.cli.display.screen import activity_after
-from corral.cli.reading.transcript import Entry, Notice, Prompt, Remark, Transcript
+from corral.cli.reading.entries import Entry, Notice, Prompt, Remark
+from corral.cli.reading.transcript import Transcript
 from corral.cli.text import plain
 from corral.cli.watching import feed
 from corral.domain.json import JsonObject

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from corral.cli import output, units
 from corral.cli.directory import listing, sources
@@ -13,13 +13,11 @@ from corral.cli.directory.changes import Change, download, shown
 from corral.cli.directory.folder import Folder, InTheWay
 from corral.cli.failure import Usage
 from corral.cli.orders import ORDERS
+from corral.cli.sessions import Session
 from corral.cli.text import revealed
 from corral.domain.json import JsonObject
 from corral.worktree import merging
 from corral.worktree.merging import Version
-
-if TYPE_CHECKING:
-    from corral.cli.sessions import Session
 
 
 class Result(NamedTuple):
@@ -36,7 +34,7 @@ class Applied:
     ok: bool = True
 
 
-def apply(session: "Session", *, into: Path | None = None, branch: str | None = None, again: bool = False) -> Applied:
+def apply(session: Session, *, into: Path | None = None, branch: str | None = None, again: bool = False) -> Applied:
     """With `again`, changes that were applied before count as new."""
     held = session.client.get(f"{session.path}/directory")
     if into:
@@ -93,7 +91,9 @@ def _merge(files: Folder, change: Change) -> Result:
     # The agent may have left a conflict unresolved that arose when the person's edits were brought in.
     if merged.conflict or merging.markers_in(merged.version) > merging.markers_in(mine):
         return Result(path, "conflict", "see the markers in it" if new else "the agent deleted it, and yours stays")
-    return Result(path, "unchanged" if merged.version == mine else change.kind if mine == old else "merged")
+    if merged.version == mine:
+        return Result(path, "unchanged")
+    return Result(path, change.kind if mine == old else "merged")
 
 
 def _set_aside(files: Folder, path: str, taken: str, version: Version) -> str:
@@ -117,7 +117,7 @@ def _ignored(folder: Path, files: Folder, changes: Sequence[Change]) -> set[str]
         return rules.ignored(path for path in exists if exists[path] or not new_rules)
 
 
-def _on_branch(session: "Session", folder: Path, name: str, start: str | None) -> Applied:
+def _on_branch(session: Session, folder: Path, name: str, start: str | None) -> Applied:
     branch, changes = Branch(folder, name, session), download(session, {})
     with Folder(folder) as mine:  # A checkout would overwrite an ignored file without a word.
         ignored = _ignored(folder, mine, changes.files)

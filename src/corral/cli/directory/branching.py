@@ -1,23 +1,20 @@
 """The agent's changes as commits on a branch. The person's files, index and HEAD stay as they are."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from corral.cli.directory import listing
 from corral.cli.directory.changes import Changes
 from corral.cli.directory.history import AS_CORRAL, Head
 from corral.cli.failure import Usage
+from corral.cli.sessions import Session
 from corral.cli.text import one_line
 from corral.worktree.git import Git
-
-if TYPE_CHECKING:
-    from corral.cli.sessions import Session
 
 
 class Branch:
     """A new one, or one whose last commit this session made."""
 
-    def __init__(self, folder: Path, name: str, session: "Session") -> None:
+    def __init__(self, folder: Path, name: str, session: Session) -> None:
         if not (repository := listing.repository_of(folder)):
             raise Usage(f"{folder} is not in a git repository, so it can have no branch. Leave out --branch.")
         self._ref, self._trailer = f"refs/heads/{name}", f"Corral-Session: {session.id}"

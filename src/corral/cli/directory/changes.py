@@ -6,20 +6,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 import httpx2
 
 from corral.cli.directory.folder import Folder
+from corral.cli.sessions import Session
 from corral.cli.text import revealed
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 from corral.worktree import bundles, git
 from corral.worktree.git import Git
 from corral.worktree.merging import Version
-
-if TYPE_CHECKING:
-    from corral.cli.sessions import Session
 
 
 class Change(NamedTuple):
@@ -52,7 +50,7 @@ class Diff:
     patch: str
 
 
-def diff(session: "Session", *, at: str | None = None) -> Diff:
+def diff(session: Session, *, at: str | None = None) -> Diff:
     changes = download(session, {"at": at} if at else {})
     with git.scratch() as scratch:
         # The bytes as they are, whatever a .gitattributes among them asks for.
@@ -63,7 +61,7 @@ def diff(session: "Session", *, at: str | None = None) -> Diff:
     return Diff([{"path": shown(change.path), "change": change.kind} for change in changes.files], text)
 
 
-def download(session: "Session", query: Mapping[str, str]) -> Changes:
+def download(session: Session, query: Mapping[str, str]) -> Changes:
     """All of it, before anything is done with any. The server is not trusted to keep out of .git."""
     response = session.client.open(f"{session.path}/directory/changes", query, {})
     with closing(response), tempfile.TemporaryFile() as bundle:
@@ -72,7 +70,7 @@ def download(session: "Session", query: Mapping[str, str]) -> Changes:
         except httpx2.TransportError as error:
             raise CorralError(f"The connection broke, and nothing was changed: {error}") from None
         bundle.seek(0)
-        versions = _versions(bundle)
+        versions = _versions(bundle)  # Each file comes twice: as it was, then as it is.
         files = [Change(path, old, new) for (path, old), (_, new) in zip(versions, versions, strict=False)]
     return Changes(
         [change for change in files if not git.is_gits_own(change.path)],

@@ -102,13 +102,9 @@ def _check_limits(folder: Path, found: Mapping[str, os.stat_result]) -> None:
         counts[top] += 1
     largest = (sizes if total > bundles.MOST_BYTES else counts).most_common(_FOLDERS_NAMED)
     rows = [f"  {sizes[top] / 2**20:9,.1f} MiB {counts[top]:9,} files  {top}" for top, _ in largest]
-    raise Usage(
-        "\n".join(
-            [
-                f"{folder} is too large to copy: {total / 2**20:,.0f} MiB in {len(found):,} files, and the limits are "
-                f"{bundles.MOST_BYTES >> 20} MiB and {bundles.MOST_FILES:,} files. Its largest parts:",
-                *rows,
-                "Add what the agent does not need to .gitignore, or give -C a folder further in.",
-            ]
-        )
+    problem = (
+        f"{folder} is too large to copy: {total / 2**20:,.0f} MiB in {len(found):,} files, and the limits are "
+        f"{bundles.MOST_BYTES >> 20} MiB and {bundles.MOST_FILES:,} files. Its largest parts:"
     )
+    advice = "Add what the agent does not need to .gitignore, or give -C a folder further in."
+    raise Usage("\n".join([problem, *rows, advice]))

@@ -1,53 +1,24 @@
 """How a transcript's entries look."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from datetime import UTC, datetime
 from typing import assert_never
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from corral.cli import units
+from corral.cli.display import layout
 from corral.cli.display.edits import Edit
-from corral.cli.reading.transcript import Call, Entry, Exchange, Notice, Prompt, Remark, Transcript
+from corral.cli.reading.entries import Call, Entry, Exchange, Notice, Prompt, Remark
+from corral.cli.reading.transcript import Transcript
 from corral.cli.text import one_line, plain, revealed
 
 # The argument that says most about a call, in order of preference.
 _SUBJECTS = ("command", "pattern", "file_path", "url", "query", "event_id")
-_WIDTH_OF_A_PIPE = 200
 _MOST_UNDER_WAY = 5
 _LINES_OF_AN_EDIT = 24
-
-
-def open_console(*, stderr: bool) -> Console:
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not console.file.isatty():
-        console.width = _WIDTH_OF_A_PIPE
-    return console
-
-
-def wrapped(console: Console, text: str, *, indent: int = 0) -> list[str]:
-    """On a terminal, prose breaks between words. Code, and all that goes to a pipe, keeps its lines for copying."""
-    lines, fenced = [], False
-    for line in plain(text).split("\n"):
-        fenced ^= line.lstrip().startswith("```")
-        if fenced or not console.file.isatty():
-            lines.append(line)
-        else:
-            parts = Text(line).wrap(console, max(console.width - indent, 20))
-            lines += [part.plain.rstrip() for part in parts]
-    return lines
-
-
-def columns(rows: Sequence[Sequence[Text]], *, right: Container[int] = ()) -> list[Text]:
-    """A narrow terminal can cut the end of each line, and never an id or a name, as a table that shrinks would."""
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
-    for row in rows:
-        for index, cell in enumerate(row[:-1]):
-            cell.align("right" if index in right else "left", widths[index])
-    return [Text("  ").join(row) for row in rows]
 
 
 class Printer:
@@ -114,7 +85,7 @@ class Printer:
         return lines
 
     def _wrapped(self, text: str, indent: int = 0) -> list[str]:
-        return wrapped(self._console, text, indent=self._margin + indent)
+        return layout.wrapped(self._console, text, indent=self._margin + indent)
 
     def _excerpt(self, text: str) -> list[str]:
         # A progress bar redraws its line, and only its last state is of interest.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from corral.cli.reading.transcript import Call
+from corral.cli.reading.entries import Call
 
 _COLOURS = {"+": "green", "-": "red"}
 _MOST_LINES_COMPARED = 2000  # The time that difflib takes grows with their square.

@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.text import Text
 
 from corral.cli import units
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.text import one_line, plain
 from corral.domain.json import JsonObject
 
@@ -31,11 +31,11 @@ class Inspector:
     def overview(self, title: str) -> Iterator[Text]:
         yield from self._heading(title)
         sections = {
-            "By kind": drawing.columns(self._kinds(), right=(1, 2)),
+            "By kind": layout.columns(self._kinds(), right=(1, 2)),
             "In view": self._table(("STEP", "TOKENS", "PART", "FROM", "WHY", "TEXT"), self._parts()),
             "Left out": self._table(("STEP", "TOKENS", "WHY", "EVENTS"), self._left_out()),
-            "Goal state": drawing.columns(self._goal()),
-            f"Health: {self.view['health']['status']}": drawing.columns(self._signals()),
+            "Goal state": layout.columns(self._goal()),
+            f"Health: {self.view['health']['status']}": layout.columns(self._signals()),
         }
         for name, lines in sections.items():
             if lines:
@@ -85,7 +85,9 @@ class Inspector:
         older = set(work[:-_NEWEST]) - set(largest)
 
         def fold(index: int) -> str | None:
-            return "tools" if parts[index]["kind"] == "tool" else "older parts" if index in older else None
+            if parts[index]["kind"] == "tool":
+                return "tools"
+            return "older parts" if index in older else None
 
         for name, indexes in groupby(range(len(parts)), fold):
             run = [parts[index] for index in indexes]
@@ -144,7 +146,7 @@ class Inspector:
     @staticmethod
     def _table(headings: Sequence[str], rows: Iterator[Row]) -> list[Text]:
         body = list(rows)
-        return drawing.columns([[Text(name, "dim") for name in headings], *body], right=(0, 1)) if body else []
+        return layout.columns([[Text(name, "dim") for name in headings], *body], right=(0, 1)) if body else []
 
 
 def _total(parts: Sequence[JsonObject]) -> Text:

@@ -11,8 +11,9 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from corral.cli import units
-from corral.cli.display import drawing
-from corral.cli.reading.transcript import Entry, Transcript
+from corral.cli.display import drawing, layout
+from corral.cli.reading.entries import Entry
+from corral.cli.reading.transcript import Transcript
 from corral.cli.text import plain
 from corral.cli.watching import feed
 from corral.domain.json import JsonObject
@@ -44,7 +45,7 @@ class Screen:
     """Streamed text is erased once it is complete, and then printed where it belongs. So nothing shows twice."""
 
     def __init__(self, transcript: Transcript) -> None:
-        self.console = drawing.open_console(stderr=True)
+        self.console = layout.open_console(stderr=True)
         self.hint = "Ctrl-C to interrupt"
         self._transcript = transcript
         self._printer = drawing.Printer(self.console, lines=6)

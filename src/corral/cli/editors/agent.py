@@ -1,10 +1,9 @@
 """The methods that an editor calls."""
 
 import asyncio
-import io
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, TypeVar
 from acp import PROTOCOL_VERSION, Client, RequestError, schema
 
 from corral import __version__, cli
-from corral.cli import early, sessions, slash
+from corral.cli import early, output, sessions, slash
 from corral.cli.connection import connect
 from corral.cli.editors.project import Project
 from corral.cli.editors.turns import StopReason, Turns
@@ -153,11 +152,9 @@ class Agent:
         """Runs it as if in a shell in the project, and returns what it printed. The process has only one of those."""
 
         def run() -> tuple[T, str]:
-            printed = io.TextIOWrapper(io.BytesIO(), "utf-8", "replace", write_through=True)
-            with self._process, chdir(project.root), redirect_stdout(printed), redirect_stderr(printed):
-                result = work()
-            printed.seek(0)
-            return result, printed.read().rstrip()
+            printed = output.Recording(for_terminal=False)
+            with self._process, chdir(project.root):
+                return printed.run(work), printed.text()
 
         return await off_loop(run)
 

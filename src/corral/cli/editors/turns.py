@@ -9,7 +9,7 @@ from acp import Client, RequestError, schema
 from corral.cli.display import drawing
 from corral.cli.editors.project import Project
 from corral.cli.editors.updates import Update, Updates, aside, fenced
-from corral.cli.reading.transcript import Call
+from corral.cli.reading.entries import Call
 from corral.cli.sessions import INTERRUPT, Session
 from corral.cli.watching import approval
 from corral.cli.watching.offload import listening, off_loop

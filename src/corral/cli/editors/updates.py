@@ -9,7 +9,8 @@ from acp import schema
 from corral.cli.display import drawing
 from corral.cli.display.edits import Edit
 from corral.cli.editors.project import Project
-from corral.cli.reading.transcript import Call, Exchange, Notice, Prompt, Transcript, text_of
+from corral.cli.reading.entries import Call, Exchange, Notice, Prompt
+from corral.cli.reading.transcript import Transcript, text_of
 from corral.cli.text import one_line, plain
 from corral.domain.json import JsonObject
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from corral.cli import output, sessions, units
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.failure import ExitCode, Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import file, intervals, running, trials
@@ -79,9 +79,7 @@ def _report(arms: Sequence[Arm], *, as_json: bool) -> None:
     if as_json:
         output.print_json([_summary(arm) for arm in arms])
         return
-    console = drawing.open_console(stderr=False)
-    for line in drawing.columns([[Text(heading, "dim") for heading in _HEADINGS], *map(_row, arms)]):
-        console.print(line, soft_wrap=True)
+    layout.print_table(_HEADINGS, map(_row, arms), whole=True)
     output.note("Cost and resets are means of a run. Brackets hold 95% intervals, which more --runs will narrow.")
 
 
@@ -106,12 +104,11 @@ def _row(arm: Arm) -> list[Text]:
         value, low, high = summary[name].values()
         return Text.assemble(spell(value), unit, ("" if low is None else f" [{spell(low)}-{spell(high)}]", "dim"))
 
+    is_priced = summary["cost_usd"]["value"]
     return [
         *map(Text, (*_names(arm), str(len(arm.trials)))),
         cell("pass_rate", "{:.0%}".format),
-        cell("cost_usd", units.dollars)
-        if summary["cost_usd"]["value"]
-        else cell("tokens", "{:,.0f}".format, " tokens"),
+        cell("cost_usd", units.dollars) if is_priced else cell("tokens", "{:,.0f}".format, " tokens"),
         cell("resets", "{:.1f}".format),
         cell("early_stop_rate", "{:.0%}".format),
     ]

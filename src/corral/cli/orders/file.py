@@ -29,6 +29,7 @@ KEYS = (
 
 _COMMANDS = ("setup", "verify")
 _NAMES = ("sources", "tools", "network", "secrets", "memory", "scope", "protect")
+_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")  # As in the glob *.{js,ts}.
 _STRAY_BLOCK = re.compile(
     rf"^[ \t]*---[ \t]*\n(?:\s*\n)?[ \t]*(?:{'|'.join(KEYS)}):|\A(?:{'|'.join(KEYS)}):", re.MULTILINE
 )
@@ -77,10 +78,7 @@ class OrderFile(Wire):
     def text(self) -> str:
         fields = self.needs.model_dump(exclude_defaults=True) | self.order.model_dump(exclude_defaults=True)
         if seconds := self.order.limits.time:
-            unit, size = next(
-                (unit, size) for unit, size in (("h", 3600), ("m", 60), ("s", 1)) if size == 1 or not seconds % size
-            )
-            fields["limits"]["time"] = f"{seconds / size:.12g}{unit}"
+            fields["limits"]["time"] = _spelled(seconds)
         block = {key: fields[key] for key in KEYS if key in fields}
         rules = yaml.safe_dump(block, sort_keys=False, allow_unicode=True, width=2**16) if block else ""
         return f"---\n{rules}---\n{self.order.objective}\n"
@@ -128,10 +126,17 @@ def require_free(path: Path, *, force: bool) -> None:
         raise Usage(f"-o {path}: {folder} is not a folder.")
 
 
+def _spelled(seconds: float) -> str:
+    for unit, size in (("h", 3600), ("m", 60)):
+        if seconds % size == 0:
+            return f"{seconds / size:.12g}{unit}"
+    return f"{seconds:.12g}s"
+
+
 def _listed(key: str, value: Any) -> Any:
     """One item needs no brackets."""
     if isinstance(value, str) and key in _NAMES:
-        return [each.strip() for each in re.split(r",(?![^{]*\})", value)]
+        return [each.strip() for each in _COMMA_OUTSIDE_BRACES.split(value)]
     return [value] if isinstance(value, str) and key in _COMMANDS else value
 
 

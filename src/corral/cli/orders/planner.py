@@ -61,6 +61,7 @@ DEFINITION = Definition(
     },
 )
 
+# A fence that opens on `---`, up to the last one of its length: the order may have fences of its own.
 _FENCED = re.compile(r"^(`{3,})\w*\n(?=---$)(.*?)\n\1\s*(?!.*^\1\s*$)", re.MULTILINE | re.DOTALL)
 _BLOCK = re.compile(r"^---[ \t]*\n(?=\w+:)", re.MULTILINE)
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from rich.text import Text
 
 from corral.cli import units
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.orders import ORDERS
 from corral.cli.sessions import Session
 from corral.cli.text import one_line, plain
@@ -33,7 +33,7 @@ def status_of(order: JsonObject) -> str:
 def lines(order: JsonObject) -> list[Text]:
     """Of an order that has ended."""
     rows = [[Text(f"  {label}", "dim"), text] for label, text in _rows(order, order["receipt"])]
-    return [Text.assemble(("Receipt ", "bold"), (order["id"], "dim")), *drawing.columns(rows)]
+    return [Text.assemble(("Receipt ", "bold"), (order["id"], "dim")), *layout.columns(rows)]
 
 
 def _rows(order: JsonObject, receipt: JsonObject) -> Iterator[Row]:

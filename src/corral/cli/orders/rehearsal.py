@@ -8,7 +8,7 @@ from rich.text import Text
 
 from corral.cli import output, units
 from corral.cli.connection import connect
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import ORDERS, running
@@ -26,14 +26,14 @@ def show(file: OrderFile, typed: Launch, *, as_json: bool) -> None:
     if as_json:
         output.print_json(runtime)
         return
-    console, view = drawing.open_console(stderr=False), runtime["context"]
+    console, view = layout.open_console(stderr=False), runtime["context"]
     rows = [[Text(label, "dim"), Text(one_line(value, 2000))] for label, value in _rules(runtime) if value]
     parts = [[Text(f"{part['tokens']:,}"), Text(_label(part))] for part in view["parts"]]
     total = [
         Text(f"{view['tokens']:,}", "bold"),
         Text(f"tokens in the first request, of a budget of {view['budget']:,}"),
     ]
-    for line in (*drawing.columns(rows), Text(), *drawing.columns([*parts, total], right=(0,))):
+    for line in (*layout.columns(rows), Text(), *layout.columns([*parts, total], right=(0,))):
         console.print(line, soft_wrap=True)
     output.note("This was a dry run: no model was called, and no command ran. `--json` has the text of every part.")
 

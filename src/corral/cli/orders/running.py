@@ -3,7 +3,7 @@
 import time
 
 from corral.cli import output
-from corral.cli.client import Refused
+from corral.cli.client import Refused, blaming
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders import ORDERS, trust
@@ -38,14 +38,13 @@ def start(file: OrderFile, flags: Launch, *, dry_run: bool = False) -> Session:
     if flags.budget is not None:  # The session gets that one.
         fields["limits"]["usd"] = None
     session = flags.session(file.order.objective, may_wait=False)
-    try:
-        post(session, fields)
-    except Refused as refusal:
-        if not flags.continues:
-            discard(session)
-        if refusal.http_status == 400:
-            raise Usage(f"{file.path}: {refusal.message}" if file.path else refusal.message) from None
-        raise
+    with blaming(file.path):
+        try:
+            post(session, fields)
+        except Refused:
+            if not flags.continues:
+                discard(session)
+            raise
     return session.refreshed()
 
 
@@ -55,8 +54,7 @@ def post(session: Session, fields: JsonObject) -> JsonObject:
 
 def discard(session: Session) -> None:
     session.stop()
-    session.client.delete(session.path)
-    network.remove_environment(session)
+    network.delete_with_environment(session)
 
 
 def watch(session: Session) -> Outcome:

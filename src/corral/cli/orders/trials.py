@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from corral.cli import local_model, sessions
-from corral.cli.client import Client, Refused
-from corral.cli.failure import Usage
+from corral.cli.client import Client, Refused, blaming
 from corral.cli.launch import Launch
 from corral.cli.orders import ORDERS, running
 from corral.cli.orders.file import OrderFile
@@ -68,14 +67,14 @@ class Bench:
         for model in dict.fromkeys(arm.model for arm in arms):
             local_model.prepare(model)
         session = self._session(arms[0])
-        with self._refusals(session, ""):
+        with blaming(None), self._deleted_if_refused(session):
             for arm in {(arm.model, arm.policy): arm for arm in arms}.values():
                 self._equip(session, arm)
         self._client.delete(session.path)
 
     def start(self, arm: Arm) -> tuple[Session, str]:
         session = self._session(arm)
-        with self._refusals(session, f"{arm.file.path}: "):
+        with blaming(arm.file.path), self._deleted_if_refused(session):
             self._equip(session, arm)
             order = arm.file.order.model_dump(mode="json") | {"on_ask": "fail"}  # Nobody is there to answer.
             return session, running.post(session, order)["id"]
@@ -86,20 +85,19 @@ class Bench:
         self._client.post(session.path, {"agent": {"model": arm.model, "context": context or None}})
 
     @contextmanager
-    def _refusals(self, session: Session, place: str) -> Iterator[None]:
+    def _deleted_if_refused(self, session: Session) -> Iterator[None]:
         try:
             yield
-        except Refused as refusal:
+        except Refused:
             self._client.delete(session.path)
-            raise Usage(place + refusal.message) if refusal.http_status == 400 else refusal from None
+            raise
 
     def _session(self, arm: Arm) -> Session:
         if not self._source:
             return sessions.create(self._client, self._fields[id(arm.file)])
         route, goal = ("handoff", {"goal": arm.file.order.objective}) if arm.start == "handoff" else ("fork", {})
-        return sessions.fetch(
-            self._client, self._client.post(f"{self._source.path}/{route}", goal | {"metadata": _LABEL})["id"]
-        )
+        made = self._client.post(f"{self._source.path}/{route}", goal | {"metadata": _LABEL})
+        return sessions.fetch(self._client, made["id"])
 
 
 def run(bench: Bench, arms: Sequence[Arm], *, runs: int, jobs: int) -> Generator[tuple[Arm, Trial], None, None]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from corral.cli import output
-from corral.cli.reading.transcript import Call, Entry
+from corral.cli.reading.entries import Call, Entry
 from corral.cli.sessions import Session
 from corral.cli.text import one_line
 
@@ -39,9 +39,8 @@ class Grep:
 
     def suggest(self, session: Session) -> None:
         output.note("No step has that text.")
-        if hits := session.client.get(f"{session.path}/search", {"query": self._text[:2000], "limit": _CLOSEST})[
-            "data"
-        ]:
+        hits = session.client.get(f"{session.path}/search", {"query": self._text[:2000], "limit": _CLOSEST})["data"]
+        if hits:
             output.note("The closest events:")
         for hit in hits:
             output.note(f"\n{hit['event_id']}  {hit['type']}\n    {one_line(hit['passage'], 400)}")

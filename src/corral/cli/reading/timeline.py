@@ -65,6 +65,11 @@ class Timeline:
         return next((self.step_of[event["id"]] for event in earlier[::-1] if event["type"] == "user.message"), None)
 
 
+def end_of(session: Session, place: str) -> str:
+    """The id of a step's last event. An event's id stands for itself, with no reading of the log."""
+    return str(Timeline(session).events(place)[-1]["id"]) if _is_number(place) else place
+
+
 def undone_steps(session: Session) -> set[int]:
     """Reads the whole log only if it has a rewind."""
     rewound = next(session.history(**{"types[]": "corral.rewound", "limit": 1}), None)

@@ -1,11 +1,12 @@
 """What `--agent` and `-m` mean: a file, an agent on the server, or the built-in one, and the model that it runs on."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from corral.cli import places
-from corral.cli.client import Client, Refused
+from corral.cli.client import Client, blaming
 from corral.cli.failure import Usage
 from corral.cli.sessions import path_label
 from corral.domain.errors import Misconfigured
@@ -51,15 +52,11 @@ def publish(client: Client, agent: Definition, model: str | None) -> JsonObject:
     if not own_model:
         raise Misconfigured(NO_MODEL)
     metadata = agent.fields["metadata"] | {_SOURCE: agent.source}
-    path, stored = "/v1/agents", _marked(client, "/v1/agents", agent.source)
-    if stored:
+    path = "/v1/agents"
+    if stored := next(client.each(path, {f"metadata[{_SOURCE}]": agent.source, "limit": 1}), None):
         path, metadata = f"{path}/{stored['id']}", dict.fromkeys(stored["metadata"]) | metadata
-    try:
+    with nullcontext() if agent.source == _BUILT_IN else blaming(agent.source):
         return client.post(path, agent.fields | {"model": own_model, "metadata": metadata})
-    except Refused as error:
-        if error.http_status == 400 and agent.source != _BUILT_IN:
-            raise Usage(f"{agent.source}: {error.message}") from None
-        raise
 
 
 def on_server(client: Client, wanted: str) -> JsonObject:
@@ -76,10 +73,6 @@ def on_server(client: Client, wanted: str) -> JsonObject:
 def reference(agent: JsonObject, model: str) -> JsonObject:
     pinned = {"type": "agent", "id": agent["id"], "version": agent["version"]}
     return pinned if model == agent["model"]["id"] else pinned | {"type": "agent_with_overrides", "model": model}
-
-
-def _marked(client: Client, path: str, source: str) -> JsonObject | None:
-    return next(client.each(path, {f"metadata[{_SOURCE}]": source, "limit": 1}), None)
 
 
 def _file(wanted: str) -> Path | None:

@@ -60,7 +60,7 @@ class Memory:
     def open(cls, client: Client, given: str) -> "Memory":
         """`given` is STORE or STORE/PATH."""
         wanted, _, name = given.partition("/")
-        store_id, name = store_named(client, wanted)["id"], name or "decisions.md"
+        store_id, name = memory.named(client, wanted)["id"], name or "decisions.md"
         memories = f"{memory.STORES}/{store_id}/memories"
         listed = next((each for each in client.each(memories, {"limit": 100}) if each["path"] == f"/{name}"), None)
         return cls(client, store_id, name, listed and client.get(f"{memories}/{listed['id']}"))
@@ -76,12 +76,6 @@ class Memory:
         else:
             unchanged = {"type": "content_sha256", "content_sha256": self.record["content_sha256"]}
             self.client.post(f"{memories}/{self.record['id']}", {"content": text, "precondition": unchanged})
-
-
-def store_named(client: Client, name: str) -> JsonObject:
-    if store := name and memory.find(client, name):
-        return store
-    raise Usage(f"There is no memory store named {name!r}. `corral run --memory NAME` makes one.")
 
 
 def _text(path: Path) -> str | None:

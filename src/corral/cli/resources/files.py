@@ -20,10 +20,8 @@ _FILES = "/v1/files"
 _UPLOADS = "/mnt/session/uploads"
 
 
-def check(inputs: Sequence[Path], out: Path | None, *, detach: bool) -> None:
+def check_inputs(inputs: Sequence[Path]) -> None:
     """Finds mistakes before any work is started."""
-    if out and detach:
-        raise Usage("--out saves the outputs when the agent stops, so it cannot go with --detach.")
     named: dict[str, Path] = {}
     for path in inputs:
         if not path.is_file():
@@ -34,10 +32,12 @@ def check(inputs: Sequence[Path], out: Path | None, *, detach: bool) -> None:
             raise Usage(f"--file {path.name!a}: its name has a character that is not printable. Rename it.")
         if named.setdefault(path.name, path) is not path:
             raise Usage(f"--file {named[path.name]} and {path} would both be {_UPLOADS}/{path.name}. Rename one.")
-    if out:
-        existing = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-        if not existing.is_dir() or not os.access(existing, os.W_OK):
-            raise Usage(f"--out {out}: {existing} is not a folder that you can write to.")
+
+
+def check_out(out: Path) -> None:
+    existing = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise Usage(f"--out {out}: {existing} is not a folder that you can write to.")
 
 
 def mount(session: Session, inputs: Sequence[Path]) -> None:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from corral.cli import output
 from corral.cli.client import Client
+from corral.cli.failure import Usage
 from corral.domain.json import JsonObject
 
 STORES = "/v1/memory_stores"
@@ -15,6 +16,13 @@ def find(client: Client, name: str) -> JsonObject | None:
     if name.startswith("memstore_"):
         return client.get(f"{STORES}/{quote(name, safe='')}")
     return next(reversed(list(client.each(STORES, {"name": name, "limit": 100}))), None)
+
+
+def named(client: Client, name: str) -> JsonObject:
+    if store := name and find(client, name):
+        return store
+    ways = "`corral memory ls` lists them, and `corral run --memory NAME` makes one."
+    raise Usage(f"There is no memory store named {name!r}. {ways}")
 
 
 def resources(client: Client, names: Sequence[str]) -> list[JsonObject]:

@@ -1,10 +1,8 @@
-"""What a terminal's session may reach, and what the proxy decided when it tried."""
+"""What a terminal's session may reach. An environment of its own holds that."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
 
-from corral.cli import output
 from corral.cli.client import Client, Refused
 from corral.cli.failure import Usage
 from corral.cli.sessions import Session
@@ -59,33 +57,12 @@ def allow(session: Session, hosts: Sequence[str]) -> None:
     session.client.post(f"{_PATH}/{environment['id']}", {"config": config})
 
 
-def remove_environment(session: Session) -> None:
-    """The server keeps one that another session, such as a fork, still uses."""
+def delete_with_environment(session: Session) -> None:
+    """The server keeps an environment that another session, such as a fork, still uses."""
+    session.client.delete(session.path)
     with suppress(Refused):
         if environment := _own_environment(session):
             session.client.delete(f"{_PATH}/{environment['id']}")
-
-
-def show_decisions(events: Iterable[JsonObject], *, errors: bool, as_json: bool) -> None:
-    shown = False
-    for event in events:
-        if event["type"] == "corral.egress" and (text := "\n".join(_lines(event, errors=errors))):
-            output.answer(event, text, as_json=as_json)
-            shown = True
-    if not shown:
-        output.note("The proxy refused nothing." if errors else "The session's sandbox has not used the network.")
-
-
-def _lines(event: JsonObject, *, errors: bool) -> Iterator[str]:
-    at = f"{datetime.fromisoformat(event['processed_at']).astimezone():%H:%M:%S}"
-    for decision in event["decisions"]:
-        if not errors or decision["verdict"] != "allowed":
-            place = f"{decision['host']}:{decision['port']}" if decision["host"] else "-"
-            times = f"{decision['count']} times" if decision["count"] > 1 else ""
-            secrets = f"with {', '.join(decision['secrets'])}" if decision["secrets"] else ""
-            yield "  ".join(filter(None, [at, decision["verdict"].ljust(7), place, times, secrets, decision["reason"]]))
-    if event["omitted"]:
-        yield f"{at}  and {event['omitted']} more, which were only counted"
 
 
 def _own_environment(session: Session) -> JsonObject | None:

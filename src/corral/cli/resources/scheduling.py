@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from corral.cli import directory
-from corral.cli.client import Client, Refused
+from corral.cli.client import Client, Refused, blaming
 from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders.file import OrderFile
@@ -12,7 +12,7 @@ from corral.cli.resources import agents, schedules
 from corral.cli.resources.schedules import DEPLOYMENTS, Schedule
 from corral.domain import clock
 from corral.domain.cron import Cron
-from corral.domain.errors import CorralError, Invalid
+from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 
 
@@ -42,15 +42,16 @@ def save(client: Client, file: OrderFile, flags: Launch, settings: JsonObject, o
     """`settings` are the deployment's name and schedule."""
     fields = _fields(client, file, flags) | settings
     try:
-        if flags.directory is not None:
-            copy = directory.send(client, flags.directory, keep=True)
-            fields |= {"directory_id": copy["directory_id"], "metadata": fields["metadata"] | copy["metadata"]}
-        if not old:
-            return Schedule(client, client.post(DEPLOYMENTS, fields))
-        client.post(old.path, fields | {"metadata": dict.fromkeys(old.record["metadata"]) | fields["metadata"]})
-    except (Refused, Usage) as error:
+        with blaming(file.path):
+            if flags.directory is not None:
+                copy = directory.send(client, flags.directory, keep=True)
+                fields |= {"directory_id": copy["directory_id"], "metadata": fields["metadata"] | copy["metadata"]}
+            if not old:
+                return Schedule(client, client.post(DEPLOYMENTS, fields))
+            client.post(old.path, fields | {"metadata": dict.fromkeys(old.record["metadata"]) | fields["metadata"]})
+    except (Refused, Usage):
         schedules.release(client, fields)
-        raise _blamed(error, file) from None
+        raise
     old.release()
     was_broken = (old.record["paused_reason"] or {}).get("type") == "error"
     return Schedule(client, client.post(f"{old.path}/unpause", {}) if was_broken else client.get(old.path))
@@ -70,7 +71,3 @@ def _fields(client: Client, file: OrderFile, flags: Launch) -> JsonObject:
         "directory_id": None,
         "metadata": schedules.labels(file.path),
     }
-
-
-def _blamed(error: CorralError, file: OrderFile) -> CorralError:
-    return Usage(f"{file.path}: {error.message}") if isinstance(error, Refused) and error.http_status == 400 else error

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from corral.cli import units
-from corral.cli.display import drawing
+from corral.cli.display import layout
 from corral.cli.failure import Usage
 from corral.cli.reading.transcript import thread_handle
 from corral.cli.sessions import WITH_EXTENSIONS, Session
@@ -80,6 +80,6 @@ def tree(threads: Sequence[Thread]) -> list[Text]:
             ]
         )
     total = [Text("in all", "dim"), Text(), Text(), Text(units.dollars(sum(each.cost for each in threads))), Text()]
-    lines = drawing.columns([*rows, total], right=(3,))
+    lines = layout.columns([*rows, total], right=(3,))
     lines[-1].rstrip()
     return lines

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from corral.cli.display import drawing
-from corral.cli.reading.transcript import Call
+from corral.cli.reading.entries import Call
 from corral.domain.json import JsonObject
 
 

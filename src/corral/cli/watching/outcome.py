@@ -9,7 +9,7 @@ import typer
 from rich.text import Text
 
 from corral.cli import output, units
-from corral.cli.display import drawing
+from corral.cli.display import drawing, layout
 from corral.cli.failure import ExitCode
 from corral.cli.orders import receipt
 from corral.cli.reading.transcript import Transcript
@@ -50,16 +50,13 @@ class Outcome:
     outputs_missing: bool = False
 
     def exit(self, *, as_json: bool) -> NoReturn:
-        order = (
-            None
-            if self.status in ("detached", "deleted")
-            else receipt.of_turn(self.session, self.transcript.started_at)
-        )
+        has_ended = self.status not in ("detached", "deleted")
+        order = receipt.of_turn(self.session, self.transcript.started_at) if has_ended else None
         status = receipt.status_of(order) if order else self.status
         code, colour, verdict = _ENDINGS.get(status, (ExitCode.FAILED, "red", status.capitalize()))
-        console = drawing.open_console(stderr=True)
+        console = layout.open_console(stderr=True)
         reply = self.transcript.reply.strip("\n").rstrip() if self.status == "done" else ""
-        shown = "\n".join(drawing.wrapped(drawing.open_console(stderr=False), reply))
+        shown = "\n".join(layout.wrapped(layout.open_console(stderr=False), reply))
         proof = {"status": status, "work_order": order} if order else {}
         output.answer(self._as_json(reply) | proof, shown, as_json=as_json)
         if reply and console.is_terminal:
@@ -73,7 +70,7 @@ class Outcome:
         console.print(Text.assemble((verdict, f"bold {colour}"), (f" · {self._totals()}", "dim")), soft_wrap=True)
         if advice := self._advice(status):
             output.note(advice)
-        raise typer.Exit(code or (ExitCode.FAILED if self.outputs_missing else ExitCode.DONE))
+        raise typer.Exit(ExitCode.FAILED if code == ExitCode.DONE and self.outputs_missing else code)
 
     def _as_json(self, reply: str) -> JsonObject:
         waiting = self.transcript.open_calls.values() if self.status == "needs_input" else ()

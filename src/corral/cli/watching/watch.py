@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from corral.cli.display.screen import Screen
-from corral.cli.reading.transcript import Notice, Prompt, Transcript
+from corral.cli.reading.entries import Notice, Prompt
+from corral.cli.reading.transcript import Transcript
 from corral.cli.resources import threads
 from corral.cli.sessions import INTERRUPT, Session, status_after
 from corral.cli.watching import approval
@@ -69,9 +70,7 @@ class Watch:
                 self._unread_answers.add(event["tool_use_id"])
 
     def _until_stopped(self, feed: Feed) -> str:
-        events = iter(feed)
-        while True:
-            event = next(events)
+        for event in feed:
             ours = event.get("id") in self._unread_messages
             self._unread_messages.discard(event.get("id", ""))
             self._unread_answers.discard(event.get("tool_use_id", ""))
@@ -82,6 +81,7 @@ class Watch:
             self._screen.print(*(entry for entry in entries if not (ours and isinstance(entry, Prompt))))
             if status := self._status_at(event):
                 return status
+        raise AssertionError("a feed has no end")
 
     def _status_at(self, event: JsonObject) -> str | None:
         """How the turn ended, if it ended with this event."""
@@ -91,8 +91,11 @@ class Watch:
             case {"type": "session.deleted"}:
                 return "deleted"
             case {"type": "session.status_idle", "stop_reason": {"type": "end_turn"}}:
-                ending = "needs_input" if self.transcript.question else "done"
-                return None if self._unread_messages else "interrupted" if self.transcript.interrupted else ending
+                if self._unread_messages:
+                    return None
+                if self.transcript.interrupted:
+                    return "interrupted"
+                return "needs_input" if self.transcript.question else "done"
             case {"type": "session.status_idle", "stop_reason": {"type": "requires_action", "event_ids": waiting}}:
                 if self._interrupter or self._unread_answers.intersection(waiting) or self._ask():
                     return None
