@@ -1,4 +1,8 @@
-"""The features that a server has, one line each. Deleting a line and its folder leaves a working server."""
+"""The features that a server has, one line each.
+
+To do without one, delete its folder and the lines that name it: here and, if it has settings or checks, in settings.py
+and cli/commands/doctor.py. What is left is a working server, which opens the same data.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,21 +19,21 @@ from corral.features import (
     export,
     guides,
     learning,
+    mcp,
     memory,
     orders,
     outcomes,
+    packages,
+    replay,
     skills,
     teams,
     telemetry,
     timeline,
+    web,
     webhooks,
+    workers,
+    workspace,
 )
-from corral.features.mcp.toolset import mcp_feature
-from corral.features.packages.provision import packages_feature
-from corral.features.replay import replay_feature
-from corral.features.web import Web
-from corral.features.workers.feature import workers_feature
-from corral.features.workspace import workspace_feature
 from corral.hands import GrantSource, Networking
 from corral.operations.cleanup import cleanup_jobs
 from corral.operations.files import expiry_job
@@ -39,20 +43,20 @@ from corral.settings import Settings
 
 def features(core: Core, settings: Settings, data: Path, grants: Sequence[GrantSource]) -> list[Feature]:
     """Toolsets are asked, and gates run, in this order."""
-    store, blobs, hands, network, vaults = core.store, core.blobs, core.hands, core.network, core.vaults
+    store, blobs, hands = core.store, core.blobs, core.hands
     at_hands = [
         Feature(
             toolsets=[hands, core.mounts],
             mounts=[core.mounts],
-            grants=[Networking(store), vaults, core.mounts],
+            grants=[Networking(store), core.vaults, core.mounts],
             gates=[hands.checkpoints, Outputs(store, blobs, hands)],
             jobs=[*cleanup_jobs(store, blobs, hands), core.mounts.job, expiry_job(store)],
             close=hands.close,
         ),
         orders.feature(core),  # Early, since an interrupted setup drops what earlier toolsets have offered.
-        workspace_feature(hands),
+        workspace.feature(core),
         directories.feature(core),
-        packages_feature(settings, store, hands, network, data),
+        packages.feature(core, settings, data),
         context_tools.file_search(core),
         guides.feature(core),
         skills.feature(core),
@@ -60,9 +64,9 @@ def features(core: Core, settings: Settings, data: Path, grants: Sequence[GrantS
     ]
     return [
         *(replace(feature, at_hands=True) for feature in at_hands),
-        workers_feature(core, settings.workers),
-        context_tools.feature(core.pictures, store, core.search),
-        replay_feature(),
+        workers.feature(core, settings),
+        context_tools.feature(core),
+        replay.feature(),
         telemetry.feature(core, settings),
         timeline.feature(core),
         export.feature(),
@@ -71,8 +75,8 @@ def features(core: Core, settings: Settings, data: Path, grants: Sequence[GrantS
         webhooks.feature(core),
         dreams.feature(core),
         learning.feature(),
-        mcp_feature(settings.mcp, network, vaults, grants),
-        Feature(toolsets=[Web(settings, store, network, vaults, grants)]),
-        outcomes.feature(core, settings.roles.grader),
+        mcp.feature(core, settings, grants),
+        web.feature(core, settings, grants),
+        outcomes.feature(core),
         teams.feature(core),  # Last, so that a child reports only once no other gate can send it back.
     ]

@@ -1,4 +1,13 @@
-"""Each folder here is one feature. The core names none of them: `server.py` lists them, one line each."""
+"""Each folder here is one feature. None needs another, and the core needs none: `assembly.py` lists them.
+
+All have the same shape, with those of these files that they need:
+
+    __init__.py   `feature(core)`, which builds its parts and plugs them in. Start reading here.
+    routes.py     its part of the API, with what that takes and returns in models.py
+    toolset.py    what it offers the model
+    settings.py   its part of corral.toml
+    doctor.py     what `corral doctor` says of it
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

@@ -17,6 +17,7 @@ from corral.cli.options import Config, Data, Json, Sandbox
 from corral.cli.resources import agents
 from corral.domain.errors import CorralError
 from corral.features.packages.doctor import diagnose as diagnose_packages
+from corral.features.web.doctor import diagnose as diagnose_search
 from corral.models import Models
 from corral.net import Network
 from corral.sandbox import Check, diagnose
@@ -65,7 +66,7 @@ def _of_this_machine(data: Path, config: Path | None, sandbox: str | None) -> It
         return
     yield Check("config", True, str(path) if path else f"none; it would be {places.default_config_file()}")
     yield _of_model(default_model)
-    yield _of_search(loaded)
+    yield diagnose_search(loaded)
     yield from diagnose(loaded)
     yield from diagnose_packages(loaded, choose_backend(loaded), loaded.limits, network)
 
@@ -83,14 +84,6 @@ def _of_folder(data: Path) -> Check:
 
 def _of_model(default: str | None) -> Check:
     return Check("model", True, default) if default else Check("model", None, "no default", agents.NO_MODEL)
-
-
-def _of_search(loaded: settings.Settings) -> Check:
-    obstacle = loaded.search_obstacle(os.environ)
-    if loaded.web_search and not obstacle:
-        return Check("search", True, f"{loaded.web_search.service} at {loaded.web_search.url.host}")
-    remedy = "Set that variable." if loaded.web_search else "To offer it, add [web_search] to the config."
-    return Check("search", False if loaded.web_search else None, f"web_search is not offered: {obstacle}", remedy)
 
 
 def _print(checks: list[Check]) -> None:

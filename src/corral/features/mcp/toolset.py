@@ -2,28 +2,17 @@
 
 import asyncio
 import importlib
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from corral.domain.profile import Profile
 from corral.domain.resources.tools import McpServer, McpToolset
 from corral.domain.scope import Scope
-from corral.features import Feature
 from corral.features.mcp.parts import Parts
-from corral.features.mcp.settings import Mcp
-from corral.hands.grants import GrantSource
-from corral.net import Network
 from corral.ports import Offer
-from corral.vault import Vaults
 
 if TYPE_CHECKING:
     from corral.features.mcp.link import Link
-
-
-def mcp_feature(settings: Mcp, network: Network, vaults: Vaults, grants: Sequence[GrantSource]) -> Feature:
-    servers = McpServers(Parts(settings, network, vaults, grants))
-    return Feature(toolsets=[servers], close=servers.close)
 
 
 class McpServers:

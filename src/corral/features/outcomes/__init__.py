@@ -6,6 +6,6 @@ from corral.features.outcomes.grader import Grader
 from corral.features.outcomes.review import Review
 
 
-def feature(core: Core, grader_model: str | None) -> Feature:
-    review, grader = Review(core, grader_model), Grader(core.store, core.pictures)
+def feature(core: Core) -> Feature:
+    review, grader = Review(core, core.models.roles.grader), Grader(core.store, core.pictures)
     return Feature(toolsets=[grader], gates=[review, grader], jobs=[review.heartbeat])

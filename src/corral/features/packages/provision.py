@@ -15,7 +15,6 @@ from corral.domain.profile import Profile
 from corral.domain.resources.environments import CloudConfig, Environment, Limited
 from corral.domain.scope import Scope
 from corral.egress import Grant
-from corral.features import Feature
 from corral.features.packages import languages, npm, pip, toolchains
 from corral.features.packages.apt import Apt
 from corral.features.packages.builds import Builds
@@ -24,7 +23,7 @@ from corral.features.packages.installer import Installer, not_installed
 from corral.features.packages.manager import CONFIG, Manager
 from corral.features.packages.settings import PackageSettings
 from corral.features.packages.survey import Survey
-from corral.hands import Errands, Hands
+from corral.hands import Hands
 from corral.hands.mounting import merged
 from corral.net import Network
 from corral.ports import Mounted, Offer
@@ -41,18 +40,9 @@ _log = structlog.get_logger()
 class Provision:
     name = "packages"
 
-    def __init__(
-        self,
-        settings: PackageSettings,
-        store: Store,
-        errands: Errands,
-        network: Network,
-        folder: Path,
-        *,
-        isolated: bool,
-        node_name: str,
-    ) -> None:
-        self._store, self._isolated, self._node_name = store, isolated, node_name
+    def __init__(self, settings: PackageSettings, store: Store, hands: Hands, network: Network, folder: Path) -> None:
+        isolated, errands = hands.isolated, hands.errands
+        self._store, self._isolated, self._node_name = store, isolated, hands.node_name
         self._managers = [manager for manager in MANAGERS if isolated and manager.name in settings.packages.managers]
         tools = HostTools(os.environ, toolchains.search_path(settings.toolchains))
         self._toolchains = toolchains.mounted(settings.toolchains)
@@ -129,10 +119,3 @@ class Provision:
     def _spawn(self, work: Coroutine[Any, Any, object]) -> None:
         self._chores.add(chore := asyncio.create_task(work))
         chore.add_done_callback(self._chores.discard)
-
-
-def packages_feature(settings: PackageSettings, store: Store, hands: Hands, network: Network, data: Path) -> Feature:
-    provision = Provision(
-        settings, store, hands.errands, network, data / "packages", isolated=hands.isolated, node_name=hands.node_name
-    )
-    return Feature(toolsets=[provision], mounts=[provision], grants=[provision], close=provision.close)

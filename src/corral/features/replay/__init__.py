@@ -4,5 +4,5 @@ from corral.features import Feature
 from corral.features.replay.routes import replay_routes
 
 
-def replay_feature() -> Feature:
+def feature() -> Feature:
     return Feature(routes=[replay_routes()])

@@ -1,34 +1,21 @@
 """Delegation and advice. A child has a context of its own, and only its report enters its parent's."""
 
 from corral.api.core import Core
-from corral.domain.profile import Profile
-from corral.domain.scope import Scope
+from corral.domain.profile import Profile as Profile
+from corral.domain.scope import Scope as Scope
 from corral.features import Feature
-from corral.features.teams import roster
-from corral.features.teams.advisor import Consult
-from corral.features.teams.delegation import CreateAgent, ListAgents, SendToAgent
-from corral.features.teams.reports import CHILD_PROMPT, Reports, SendToParent
-from corral.ports import Offer, Tool
-
-
-class _Toolset:
-    def __init__(self, core: Core) -> None:
-        create = CreateAgent(core.store, core.models, core.pictures)
-        self._delegation = create, SendToAgent(core.store), ListAgents(core.store)
-        self._consult = Consult(core.pictures, core.models)
-
-    async def offer(self, scope: Scope, profile: Profile) -> Offer:
-        if scope.assignment:
-            is_member = scope.assignment.role == "member"
-            return Offer([SendToParent().for_model(profile)], CHILD_PROMPT) if is_member else Offer()
-        if not (team := scope.session_agent.multiagent):
-            return Offer()
-        delegates = bool(team.members) or team.allows_inline
-        tools: list[Tool] = [tool.for_model(profile) for tool in self._delegation] if delegates else []
-        if team.advisor_model:
-            tools.append(self._consult.for_model(profile))
-        return Offer(tools, roster.prompt(scope.session_agent) if delegates else "")
+from corral.features.teams import roster as roster
+from corral.features.teams.advisor import Consult as Consult
+from corral.features.teams.delegation import CreateAgent as CreateAgent
+from corral.features.teams.delegation import ListAgents as ListAgents
+from corral.features.teams.delegation import SendToAgent as SendToAgent
+from corral.features.teams.reports import CHILD_PROMPT as CHILD_PROMPT
+from corral.features.teams.reports import Reports
+from corral.features.teams.reports import SendToParent as SendToParent
+from corral.features.teams.toolset import TeamTools
+from corral.ports import Offer as Offer
+from corral.ports import Tool as Tool
 
 
 def feature(core: Core) -> Feature:
-    return Feature(toolsets=[_Toolset(core)], gates=[Reports(core.pictures)])
+    return Feature(toolsets=[TeamTools(core)], gates=[Reports(core.pictures)])
