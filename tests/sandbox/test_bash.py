@@ -148,3 +148,10 @@ async def test_output_is_cut_between_characters(box):
 
 async def test_bytes_that_are_not_text_are_replaced(box):
     assert await box.sh(r"printf 'a\0b\xffc'") == "a\0b\ufffdc"
+
+
+async def test_a_command_of_the_servers_that_cannot_start_leaves_the_guest_alive(box):
+    await box.sh("chmod 500 /run/corral")
+    ended = await box.guest.execute("true", 60)
+    assert ended.code is None and "could not be started" in ended.output
+    assert (await box.guest.hello()).incarnation == box.sandbox.incarnation

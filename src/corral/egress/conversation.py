@@ -14,15 +14,16 @@ from corral.domain.errors import CorralError, Invalid
 from corral.egress import upload
 from corral.egress.certificates import Certificates
 from corral.egress.decision import Decision
-from corral.egress.exchange import Abandoned, Exchange, onward_headers
+from corral.egress.exchange import Abandoned, Exchange, Unreadable, onward_headers
 from corral.egress.grant import Grant
+from corral.egress.greeting import TLS_HANDSHAKE
 from corral.egress.injection import Injection
 from corral.egress.link import Link
 from corral.egress.origin import Origin
 from corral.egress.peer import BROKEN, Peer, header, read
 from corral.egress.policy import Policy
 from corral.egress.screening import Screen
-from corral.egress.tunnel import TLS_HANDSHAKE, tunnel
+from corral.egress.tunnel import tunnel
 from corral.egress.upstream import Upstream
 from corral.net import Denied, Unreachable
 from corral.net.network import Route
@@ -62,7 +63,7 @@ class Conversation:
                 return await self._connect(request)
             await self._forward(request)
         except h11.RemoteProtocolError:
-            raise Invalid("The proxy could not read the request, which has to be HTTP/1.1") from None
+            raise Unreadable from None
         return self._client.begin_again()
 
     async def _connect(self, request: h11.Request) -> bool:

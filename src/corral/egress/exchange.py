@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import anyio
 import h11
 
+from corral.domain.errors import Invalid
 from corral.egress import websocket
 from corral.egress.peer import BROKEN, Headers, Peer, end_to_end, header, race
 from corral.egress.screening import Reply, Screen
@@ -19,6 +20,11 @@ UPGRADE = [(b"Connection", b"Upgrade"), (b"Upgrade", b"websocket")]
 
 class Abandoned(Exception):
     """The sandbox's end has closed."""
+
+
+class Unreadable(Invalid):
+    def __init__(self) -> None:
+        super().__init__("The proxy could not read the request, which has to be HTTP/1.1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +51,8 @@ class Exchange:
                 async for piece in body:
                     await self.server.send(h11.Data(piece))
             except h11.RemoteProtocolError:
-                raise Abandoned from None
+                _, has_hung_up = self.client.http.trailing_data
+                raise (Abandoned if has_hung_up else Unreadable) from None
             await self.server.send(h11.EndOfMessage())
             await self.server.flush()
         with suppress(*BROKEN):

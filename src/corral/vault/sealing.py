@@ -46,7 +46,7 @@ class Sealer:
         key_id, nonce = sealed[:_ID_BYTES], sealed[_ID_BYTES : _ID_BYTES + _NONCE_BYTES]
         try:
             return self._ciphers[key_id].decrypt(nonce, sealed[_ID_BYTES + _NONCE_BYTES :], purpose.encode())
-        except (KeyError, InvalidTag):
+        except (KeyError, ValueError, InvalidTag):
             raise Misconfigured("This data was sealed with a key that the server no longer has.") from None
 
     def is_current(self, sealed: bytes) -> bool:

@@ -16,6 +16,7 @@ MOST_FILES = 100_000
 _LONGEST_LINE = 2**15
 _LONGEST_NAME = 255
 _LONGEST_PATH = 4095
+_SIZES = {"file": range(2**63), "link": range(1, _LONGEST_PATH), "absent": range(1)}
 
 
 class Header(NamedTuple):
@@ -37,16 +38,14 @@ def headers(bundle: IO[bytes]) -> Iterator[Header]:
     while line := bundle.readline(_LONGEST_LINE):
         try:
             header = Header(**json.loads(line.decode()))
-            path, kind, size, mode, mtime_ns = header
-            numbers = type(size) is type(mode) is type(mtime_ns) is int and size >= 0 and 0 <= mtime_ns < 2**63
-            sized = kind == "file" or (size in range(1, _LONGEST_PATH) if kind == "link" else size == 0)
-            if not (numbers and sized and kind in ("file", "link", "absent") and mode == mode & 0o777):
+            if not _is_possible(header):
                 raise ValueError
-            is_inside = _stays_inside(os.fsencode(path))
+            is_inside = _stays_inside(os.fsencode(header.path))
         except (ValueError, TypeError, RecursionError):
             raise Invalid(f"The bundle has a malformed header: {line[:200]!r}") from None
         if not is_inside:
-            raise Invalid(f"The bundle has a path that is too long, or not inside its directory: {path[:200]!a}")
+            path = header.path[:200]
+            raise Invalid(f"The bundle has a path that is too long, or not inside its directory: {path!a}")
         yield header
 
 
@@ -54,6 +53,13 @@ def take(bundle: IO[bytes], size: int) -> bytes:
     if len(content := bundle.read(size)) < size:
         raise Invalid("The bundle ends in the middle of a file.")
     return content
+
+
+def _is_possible(header: Header) -> bool:
+    numbers = (header.size, header.mode, header.mtime_ns)
+    if not all(type(number) is int and 0 <= number < 2**63 for number in numbers):
+        return False
+    return header.mode <= 0o777 and header.size in _SIZES.get(header.type, ())
 
 
 def _stays_inside(path: bytes) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from .config import Config
 from .loop import Loop
 from .output import Output
-from .peer import Message
+from .requests import Message
 from .results import Finish, Refusal, Result
 from .shell import Shell
 

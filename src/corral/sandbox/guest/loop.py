@@ -9,6 +9,8 @@ from contextlib import suppress
 
 Callback = Callable[[], None]
 
+_LONGEST_WAIT = 86_400  # `poll` refuses more than 24 days.
+
 
 class Loop:
     def __init__(self) -> None:
@@ -57,8 +59,8 @@ class Loop:
 
     def run(self) -> None:
         while self._running:
-            wait = max(0, min(self._timers.values()) - time.monotonic()) * 1000 if self._timers else None
-            for fd, _ in self._poll.poll(wait):
+            seconds = min([_LONGEST_WAIT, *(due - time.monotonic() for due in self._timers.values())])
+            for fd, _ in self._poll.poll(max(0, seconds) * 1000):
                 if watcher := self._watchers.get(fd):
                     with suppress(BlockingIOError):
                         watcher()

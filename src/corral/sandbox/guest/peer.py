@@ -1,13 +1,12 @@
-"""One connection from a node. A frame is four bytes of length, then a JSON object."""
+"""One connection from a node. A frame is four bytes of length, then a JSON object. A malformed one ends it."""
 
 import json
 import os
 from collections.abc import Callable
-from typing import Any
 
+from . import requests
 from .loop import Loop
-
-Message = dict[str, Any]
+from .requests import Message
 
 
 class Peer:
@@ -42,12 +41,17 @@ class Peer:
         except ConnectionError:
             data = b""
         if not data:
-            self._open = False
-            self._loop.close(self._fd)
-            self._on_close(self)
+            self._close()
             return
         self._incoming += data
         while len(self._incoming) >= (end := 4 + int.from_bytes(self._incoming[:4])):
-            message = json.loads(self._incoming[4:end])
+            if not (request := requests.parse(self._incoming[4:end])):
+                self._close()
+                return
             del self._incoming[:end]
-            self._on_message(self, message)
+            self._on_message(self, request)
+
+    def _close(self) -> None:
+        self._open = False
+        self._loop.close(self._fd)
+        self._on_close(self)

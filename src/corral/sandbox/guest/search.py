@@ -121,3 +121,7 @@ def _compile(expression: str, field: str, flags: int = 0) -> re.Pattern[str]:
         return re.compile(expression, flags)
     except re.error as error:
         raise Refusal(f"{field}: {error.msg}. Escape any special character that is meant literally.") from None
+    except (ValueError, OverflowError) as error:
+        raise Refusal(f"{field}: {error}.") from None
+    except RecursionError:
+        raise Refusal(f"{field}: its groups are nested too deeply.") from None

@@ -19,7 +19,8 @@ from .config import Config
 from .journal import Entry, Journal
 from .loop import Loop
 from .paths import Paths
-from .peer import Message, Peer
+from .peer import Peer
+from .requests import Message
 from .results import Refusal, Result, failure
 from .watchdog import Watchdog
 from .worker import Worker
@@ -74,7 +75,10 @@ class Guest:
             case "stop":
                 self._loop.stop()
             case "execute":
-                self.bash.execute(request["command"], request["seconds"], reply)
+                try:
+                    self.bash.execute(request["command"], request["seconds"], reply)
+                except OSError as error:
+                    reply({"code": None, "output": f"[The command could not be started: {error}]"})
             case "run" | "cancel" if not self._journal.admits(request["thread"], request["epoch"]):
                 reply(failure("Not done: another brain has taken over this thread."))
             case "run":
