@@ -1,26 +1,21 @@
-"""What docs/operations.md tells operators to use."""
+"""The nginx configuration that docs/operations.md gives."""
 
 import os
-import re
 import shutil
 import socket
 import ssl
 import subprocess
 from contextlib import suppress
-from functools import reduce
-from pathlib import Path
 
 import anthropic
 import httpx2
 import pytest
 
-from corral.settings import Settings
 from corral.testing import plan
+from tests.docs.manual import blocks
 from tests.support.postgres import free_port
 from tests.support.server import bash, message, said, wait_for
 from tests.support.sites import AUTHORITY
-
-PAGE = (Path(__file__).parents[1] / "docs" / "operations.md").read_text()
 
 
 @pytest.fixture
@@ -31,7 +26,7 @@ def nginx(corral, tmp_path):
     port, certificate = free_port(), AUTHORITY.issue_cert("127.0.0.1")
     certificate.cert_chain_pems[0].write_to_path(tmp_path / "fullchain.pem")
     certificate.private_key_pem.write_to_path(tmp_path / "privkey.pem")
-    (site,) = re.findall(r"```nginx\n(.*?)```", PAGE, re.DOTALL)
+    (site,) = (block.text for block in blocks("nginx"))
     ours = {"listen 443": f"listen 127.0.0.1:{port}", "http://127.0.0.1:8420": corral.url, "/etc/corral": tmp_path}
     for theirs, changed in ours.items():
         assert theirs in site
@@ -72,11 +67,3 @@ def test_nginx_passes_each_event_on_as_it_happens_and_takes_large_uploads(corral
                     break
         assert results == ["0\n", "1\n", "2\n"]
         assert sdk.beta.files.upload(file=("large", bytes(3 << 20))).size_bytes == 3 << 20
-
-
-def test_the_defaults_on_the_page_are_the_real_ones():
-    rows = re.findall(r"^\| `([\w.]+)` \| (\w+) \|", PAGE, re.MULTILINE)
-    assert len(rows) > 15
-    for name, default in rows:
-        real = reduce(getattr, name.split("."), Settings())
-        assert real == (int(default) if default.isdigit() else None if default == "none" else default), name
