@@ -39,3 +39,12 @@ def careful(cli):
     tools = "[{type: agent_toolset_20260401, default_config: {permission_policy: {type: always_ask}}}]"
     cli.write(".corral/agents/careful.md", f"---\ntools: {tools}\n---\n")
     return "run", "--agent", "careful"
+
+
+@pytest.fixture
+def with_client(cli):
+    """The options for an agent that asks before it runs bash, and has a custom tool, `lookup`."""
+    toolset = "{type: agent_toolset_20260401, configs: [{name: bash, permission_policy: {type: always_ask}}]}"
+    lookup = "{type: custom, name: lookup, description: Looks up, input_schema: {type: object}}"
+    cli.write("client.md", f"---\ntools: [{toolset}, {lookup}]\n---\n")
+    return "--agent", "client.md"

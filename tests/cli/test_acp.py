@@ -8,7 +8,7 @@ import pytest
 from acp import schema
 
 from corral.testing import Call, Fail, Pause, plan
-from tests.support.server import bash
+from tests.support.server import TOOLSET, bash
 from tests.support.terminal import COMMAND
 
 pytestmark = pytest.mark.anyio
@@ -100,6 +100,28 @@ async def test_a_turn_goes_on_once_its_budget_is_raised(cli):
         session_id = (await agent.new_session(cwd=str(cli.cwd), mcp_servers=[])).session_id
         assert await ask(agent, session_id, plan(*[bash("true")] * 3, "Got there.")) == "max_turn_requests"
         assert await ask(agent, session_id, "/budget 1") == "end_turn" and "Got there." in editor.words
+
+
+async def test_only_a_custom_tool_is_said_to_wait_for_a_client(cli, with_client):
+    hosted = cli.api("POST", "/v1/environments", name="workers", config={"type": "self_hosted"})["id"]
+    agent_id = cli.api("POST", "/v1/agents", name="hosted", model="scripted", tools=[TOOLSET])["id"]
+    on_a_worker = cli.api("POST", "/v1/sessions", agent=agent_id, environment_id=hosted)["id"]
+
+    async def until_it_waits(session_id, task, has_begun):
+        turn = asyncio.create_task(ask(agent, session_id, task))
+        await editor.until(has_begun)
+        await editor.until(lambda: cli.api("GET", f"/v1/sessions/{session_id}")["status"] == "idle")
+        await agent.cancel(session_id=session_id)
+        assert await turn == "cancelled"
+
+    async with connected(editor := Editor("allow_once"), cli, *with_client) as agent:
+        await agent.load_session(cwd=str(cli.cwd), session_id=on_a_worker, mcp_servers=[])
+        await until_it_waits(on_a_worker, plan(bash("true")), lambda: editor.only("tool_call"))
+        assert "API client" not in editor.words
+
+        session_id = (await agent.new_session(cwd=str(cli.cwd), mcp_servers=[])).session_id
+        await until_it_waits(session_id, plan(bash("true"), Call("lookup")), lambda: "API client" in editor.words)
+        assert "an API client to run lookup." in editor.words
 
 
 async def test_cancelling_and_what_goes_wrong(cli, careful):

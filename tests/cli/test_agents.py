@@ -58,6 +58,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("---\nmodle: x\n---\n", "unknown key 'modle'. Did you mean 'model'"),
         ("---\nModel: x\n---\n", "Did you mean 'model'"),
         ("---\nmodel: x\n", "no closing"),
+        ("# Reviewer\n---\ntools: []\n---\nBe strict.", "line 2: front matter has to open the file"),
+        ("```yaml\n---\ntools: []\n---\n```\n", "line 2: front matter has to open the file"),
         ("\n", "is empty"),
         ("\n---\nmodel: x\nmodel: y\n---\n", "line 4: 'model' is given twice"),
         ("---\nname: a\ndescription: a: b\n---\n", "line 3"),

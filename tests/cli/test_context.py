@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from corral.operations import directives
 from corral.testing import Call, Fail, Pause, ScriptedProvider, follow_plan, plan
-from tests.support.server import bash
+from tests.support.server import Corral, bash
 from tests.support.terminal import Shell, eventually
 
 
@@ -135,12 +136,23 @@ def test_a_question_needs_input_and_a_loop_is_one_failure(cli):
     assert errors == ["agent.tool_result"] * 8 + ["session.error"]
 
 
-def test_a_running_session_queues_a_pin_and_refuses_a_rewind_or_another_model(cli, model):
+def _be_impatient():
+    directives.PATIENCE_SECONDS = 0.1
+
+
+@pytest.fixture
+def impatient(cli, tmp_path):
+    """Commands, and the model, of a server that soon answers that a directive is still queued."""
+    with Corral(tmp_path, prepare=_be_impatient) as corral:
+        yield cli.setting(CORRAL_URL=corral.url, CORRAL_API_KEY=corral.key), corral.model
+
+
+def test_a_running_session_queues_a_pin_and_refuses_a_rewind_or_another_model(impatient):
+    cli, model = impatient
     session = cli("run", "--detach", plan(["slowly", Pause()])).stdout.strip()
     eventually(lambda: model.requests and "slowly" in seen(model))
-    pinning = cli.start("pin", "--text", "Be quick.")
+    assert "Queued" in cli("pin", "--text", "Be quick.").stderr
     assert "corral stop" in cli("rewind", "--to", "1", code=1).stderr
     assert "Leave out -m" in cli("run", "-c", "-m", "scripted-chat", "hi", code=2).stderr
-    assert "Queued" in cli.finish(pinning).stderr
     cli("stop")
     assert "Be quick." in in_view(cli, session)

@@ -218,6 +218,16 @@ def test_a_prompt_is_no_mistyped_command(line):
     assert bare.with_command(line, COMMANDS)[1:] == line
 
 
+def test_help_before_a_command_is_that_commands_help():
+    assert bare.with_command(["help", "keys", "ls"], COMMANDS) == ["keys", "ls", "--help"]
+
+
+def test_a_call_that_only_a_client_can_run_is_named(cli, replies, with_client):
+    replies["Look."] = [Call("lookup")]
+    with cli.on_terminal("chat", *with_client, "Look.") as tty:
+        tty.wait_for("an API client to run lookup")
+
+
 BLOCKS = ["# Head", "Some\nwords", "- a\n\n- b", "1. one\n2. two", "```\nx\n\ny\n```", "> q", "a|b\n-|-\n1|2", "T\n==="]
 
 

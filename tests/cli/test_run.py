@@ -143,10 +143,8 @@ def test_without_a_terminal_approval_exits_3_and_names_the_next_command(cli, car
     assert "Nothing in session gated waits" in cli("approve", code=1).stderr
 
 
-def test_a_custom_tool_needs_input_that_the_terminal_cannot_give(cli):
-    tools = "[{type: custom, name: lookup, description: Looks up, input_schema: {type: object}}]"
-    cli.write("client.md", f"---\ntools: {tools}\n---\n")
-    assert "an API client to run lookup" in cli("run", "--agent", "client.md", plan(Call("lookup")), code=3).stderr
+def test_a_custom_tool_needs_input_that_the_terminal_cannot_give(cli, with_client):
+    assert "an API client to run lookup" in cli("run", *with_client, plan(Call("lookup")), code=3).stderr
     assert cli.json("stop")["stopped"]
 
 
@@ -157,3 +155,14 @@ def test_the_local_extra_is_asked_for_only_by_a_local_model(cli):
     assert "setup local" not in checkout("run", "hi").stderr
     refused = checkout("run", "-m", f"local/{setup}", "hi", code=1).stderr
     assert refused.startswith("setup local\n") and "is not a GGUF file" in refused
+
+
+def test_a_run_that_is_refused_says_why_and_leaves_no_environment(cli):
+    before = cli.api("GET", "/v1/environments")["data"]
+    assert "No provider serves" in cli("run", "-m", "mistyped", "hi", code=1).stderr
+    assert "--memory ''" in cli("run", "--memory", "", "hi", code=2).stderr
+    assert cli.api("GET", "/v1/environments")["data"] == before
+
+
+def test_help_brackets_an_optional_argument_once(cli):
+    assert cli("help", "log").stdout.startswith("Usage: corral log [OPTIONS] [SESSION]\n")

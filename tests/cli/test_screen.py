@@ -77,11 +77,13 @@ def test_no_color_is_respected(cli):
 
 
 def test_calls_are_approved_and_denied_in_place(cli, careful, model):
-    with cli.on_terminal(*careful, plan([bash("echo yes-$((1+1))"), bash("rm x #\r\x1b[2Kls")], "Settled.")) as tty:
+    with cli.on_terminal(
+        *careful, plan([bash("echo yes-$((1+1))"), bash("rm x\u200b #\r\x1b[2Kls")], "Settled.")
+    ) as tty:
         tty.wait_for("Allow?")
         tty.type("y\n")
         tty.wait_for("Allow?", times=2)
-        assert r"rm x #\r\x1b[2Kls" in tty.text
+        assert r"rm x\u200b #\r\x1b[2Kls" in tty.text
         tty.type("Leave x alone\n")
         assert tty.exit_code() == 0 and "Settled." in tty.text
     allowed, denied = model.requests[-1].results

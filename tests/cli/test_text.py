@@ -3,14 +3,15 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corral.cli.text import plain, revealed
+from corral.cli.text import escaped, plain
+from corral.domain.invisible import revealed
 
 hostile = st.text(st.sampled_from("\x1b\x07\x9b\r\b[]\\;0m\u202e\ud800\n") | st.characters())
 
 
 @given(hostile)
 def test_no_control_character_survives(text):
-    for shown in (plain(text), revealed(text)):
+    for shown in (plain(text), escaped(text), revealed(text)):
         assert not [c for c in shown if unicodedata.category(c) in ("Cc", "Cs") and c not in "\n\t"]
 
 
@@ -22,4 +23,4 @@ def test_sequences_go_whole_and_text_stays():
 
 
 def test_what_is_revealed_keeps_the_text_inside_a_sequence():
-    assert revealed("ls \x1b]; rm x\x07") == r"ls \x1b]; rm x\x07"
+    assert revealed("ls \x1b]; rm x\x07") == escaped("ls \x1b]; rm x\x07") == r"ls \x1b]; rm x\x07"

@@ -218,3 +218,12 @@ def test_markdown_never_loads_or_runs_anything(text):
         assert tag in {"p", "a", "span", "br", "code", "pre", "blockquote", "table", "thead", "tbody", "tr", "th", "td"}
         assert attributes.keys() <= {"href", "rel", "target", "title", "class"}
         assert attributes.get("href", "https://").startswith("https://")
+
+
+def test_a_rewind_says_that_writes_to_memory_stay(corral, visitor):
+    store = corral.beta.memory_stores.create(name="kept")
+    session = corral.session(resources=[{"type": "memory_store", "memory_store_id": store.id}])
+    session.do(bash("echo learned > /mnt/memory/kept/lesson.md"))
+    first = only(session.history(), "user.message")[0]
+    visitor.submit(f"/sessions/{session.id}/rewind", event=first.id)
+    assert re.search(r"writes to memory \(\S*lesson\.md\)", visitor.read(f"/sessions/{session.id}"))

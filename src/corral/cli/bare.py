@@ -18,8 +18,8 @@ def with_command(arguments: list[str], commands: Collection[str]) -> list[str]:
     """On a terminal it is a conversation, and elsewhere one task."""
     if arguments and arguments[0] in (*commands, *_OF_CORRAL_ITSELF):
         return arguments
-    if arguments == ["help"]:
-        return ["--help"]
+    if arguments[:1] == ["help"] and (len(arguments) == 1 or arguments[1] in commands):
+        return [*arguments[1:], "--help"]
     _refuse_a_mistyped_command(arguments, commands)
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     if on_terminal and not any(word.partition("=")[0] in _ONLY_OF_RUN for word in arguments):

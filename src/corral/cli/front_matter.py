@@ -1,6 +1,7 @@
 """Markdown files that start with a block of YAML."""
 
 import difflib
+import re
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,8 @@ def parse(text: str, name: str, keys: Collection[str], *, literal: bool = False)
         block, body = split(text)
     except Invalid as error:
         raise Usage(f"{name}: {error.message}.") from None
+    if body == text.strip():
+        _refuse_a_stray_block(text, name, keys)
     fields = _parse(name, block, _LiteralLoader if literal else _Loader)
     document = Document(name, fields, body, yaml.compose(block, yaml.SafeLoader))
     document.require_known(keys)
@@ -80,6 +83,14 @@ def text_of(path: Path) -> str:
     if not text.strip():
         raise Usage(f"{path} is empty.")
     return text
+
+
+def _refuse_a_stray_block(text: str, name: str, keys: Collection[str]) -> None:
+    """Under a title or in a fence, its checks and permissions would be mere words to the model."""
+    key = rf"(?:{'|'.join(keys)}):"
+    if stray := re.search(rf"^[ \t]*---[ \t]*\n(?:\s*\n)?[ \t]*{key}|\A{key}", text, re.MULTILINE):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise Usage(f"{name}, line {line}: front matter has to open the file, between two `---` lines.")
 
 
 def _parse(name: str, block: str, loader: type[yaml.SafeLoader]) -> JsonObject:

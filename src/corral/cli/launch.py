@@ -54,9 +54,14 @@ class Launch:
                 raise Usage(f"Session {session.handle} waits for an answer. {ways}")
             session = self._continued(session)
         else:
-            session = sessions.create(client, self.fields(client, definition, task))
+            session = self.create(client, definition, task)
         files.mount(session, self.files or ())
         return session
+
+    def create(self, client: Client, definition: agents.Definition | None, task: str) -> Session:
+        fields = self.fields(client, definition, task)
+        with network.deleted_if_refused(client, fields["environment_id"]):
+            return sessions.create(client, fields)
 
     def fields(self, client: Client, definition: agents.Definition | None, task: str) -> JsonObject:
         """What a new session is created with. This makes its environment."""

@@ -8,7 +8,7 @@ import typer
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 SessionName = Annotated[
     str | None,
-    typer.Argument(metavar="[SESSION]", help="A name or an id prefix. Default: the latest started in this directory."),
+    typer.Argument(metavar="SESSION", help="A name or an id prefix. Default: the latest started in this directory."),
 ]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Print the session's id and leave the agent working.")]
 Data = Annotated[

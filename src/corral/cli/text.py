@@ -19,8 +19,8 @@ def plain(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
-def revealed(text: str) -> str:
-    """Spells out what `plain` drops, for a person who has to judge exactly what would run."""
+def escaped(text: str) -> str:
+    """Spells out what `plain` drops and no more, so that a patch with a no-break space in it still applies."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

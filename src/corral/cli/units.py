@@ -3,6 +3,10 @@
 from collections.abc import Set
 from datetime import UTC, datetime
 
+from corral.domain.amounts import count, dollars
+
+__all__ = ["age", "count", "dollars", "duration", "steps"]
+
 
 def duration(seconds: float) -> str:
     if seconds < 9.95:
@@ -21,17 +25,9 @@ def age(timestamp: str) -> str:
     return "just now"
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
-
-
 def steps(numbers: Set[int]) -> str:
     """As in "steps 2, 4-6"."""
     firsts = sorted(number for number in numbers if number - 1 not in numbers)
     lasts = sorted(number for number in numbers if number + 1 not in numbers)
     runs = (str(first) if first == last else f"{first}-{last}" for first, last in zip(firsts, lasts, strict=True))
     return f"step{'' if len(numbers) == 1 else 's'} {', '.join(runs)}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

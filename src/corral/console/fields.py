@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
-from corral.console.rendering import pretty
+from corral.console.filters import pretty
 from corral.domain import json
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject

@@ -15,9 +15,6 @@ LONGEST_MARKDOWN = 50_000
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-_UNUSUAL = re.compile(r"[^\t\n -~]")
-_BLANK = re.compile(r"[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]")
-"""Unicode calls these printable, and they draw nothing."""
 _OUTWARD = Markup(' rel="noopener noreferrer nofollow" target="_blank"')
 
 
@@ -51,16 +48,6 @@ def markdown(text: str) -> Markup:
     if len(text) > LONGEST_MARKDOWN:
         return Markup("<pre>{}</pre>").format(text)
     return Markup(_markdown.render(text))
-
-
-def revealed(text: str) -> str:
-    """Spells out what is invisible or reorders a line, for a person who has to judge exactly what would run."""
-    return _UNUSUAL.sub(lambda match: _spelled(match[0]), text)
-
-
-def _spelled(character: str) -> str:
-    shows = character.isprintable() and not _BLANK.match(character)
-    return character if shows else character.encode("unicode_escape").decode()
 
 
 def printed(text: str) -> str:

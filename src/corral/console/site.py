@@ -60,9 +60,8 @@ class Site:
             if not (found := _route(pages.ALL, request)):
                 raise NotFound("There is no such page.")
             visit.form = await _form(request, LARGEST_BODY)
-            if request.method == "POST" and not secrets.compare_digest(
-                visit.text("csrf").encode(), visit.csrf.encode()
-            ):
+            has_token = secrets.compare_digest(visit.text("csrf").encode(), visit.csrf.encode())
+            if request.method == "POST" and not has_token:
                 raise Forbidden("This form is from an earlier sign-in, or from another site. Reload the page.")
         route, parameters = found
         request.scope["route"] = route  # The log and the metrics name a request by this.
@@ -105,8 +104,7 @@ async def _explained(visit: Visit, error: CorralError) -> Response:
     if visit.by_script:
         return JSONResponse({"message": error.message}, status)
     if status == Unauthenticated.status and request.method == "GET":
-        here = request.scope["path"] + (
-            f"?{query.decode('latin-1')}" if (query := request.scope["query_string"]) else ""
-        )
+        path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        here = f"{path}?{query}" if query else path
         return RedirectResponse(f"{ROOT}/sign-in?{urlencode({'next': here})}", 303)
     return await visit.page("error.html", status, code=status, message=error.message)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from corral.console.rendering import until
+from corral.console.filters import until
 from corral.domain.json import JsonObject
 
 CallState = Literal["asking", "answering", "open", "ok", "failed", "denied"]

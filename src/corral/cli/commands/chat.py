@@ -11,7 +11,7 @@ from corral.cli.option_groups import grouped
 
 @grouped
 def chat(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[PROMPT]", help="The first message.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="PROMPT", help="The first message.")] = None,
     *,
     flags: Launch,
 ) -> None:

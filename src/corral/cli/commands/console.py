@@ -11,7 +11,7 @@ from corral.cli.options import Json
 
 
 def console(
-    wanted: Annotated[str | None, typer.Argument(metavar="[SESSION]", help="Open this session's page.")] = None,
+    wanted: Annotated[str | None, typer.Argument(metavar="SESSION", help="Open this session's page.")] = None,
     only_print: Annotated[bool, typer.Option("--print", help="Print the link, and open no browser.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -34,7 +34,7 @@ from corral.vault import sealing
 
 def backup(
     file: Annotated[
-        Path, typer.Argument(metavar="[FILE]", help="The file to write, or a folder for one named by the time.")
+        Path, typer.Argument(metavar="FILE", help="The file to write, or a folder for one named by the time.")
     ] = Path(),
     with_key: Annotated[bool, typer.Option("--with-key", help="Include the key that opens the secrets.")] = False,
     data: Data = None,

@@ -18,7 +18,7 @@ _DREAMS, _SCHEDULES = "/v1/dreams", "/v1/dream_schedules"
 _LIVE = ("pending", "running")
 
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A memory store's name or id.")]
-Which = Annotated[str | None, typer.Argument(metavar="[DREAM]", help="An id prefix. Default: the latest.")]
+Which = Annotated[str | None, typer.Argument(metavar="DREAM", help="An id prefix. Default: the latest.")]
 Model = Annotated[str | None, typer.Option("--model", "-m", metavar="MODEL", help="Default: the dreamer role's.")]
 Instructions = Annotated[str | None, typer.Option(metavar="TEXT", help="What to look for, or how to arrange it.")]
 InPlace = Annotated[bool, typer.Option("--in-place", help="Write to the store itself, and not to a copy.")]

@@ -11,7 +11,7 @@ from corral.cli.orders import Settings, Trust, comparison
 
 
 def evaluate(
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="[ORDER]...", help="Work orders, with checks.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="ORDER", help="Work orders, with checks.")] = None,
     wanted: Annotated[
         str | None, typer.Option("--replay", metavar="SESSION", help="Replay this session instead, with no model.")
     ] = None,

@@ -19,7 +19,7 @@ _COLOURS = {"running": "cyan", "needs_input": "yellow", "done": "green", "verifi
 
 
 def ls(
-    wanted: Annotated[str | None, typer.Argument(metavar="[SESSION]", help="Only this one.")] = None,
+    wanted: Annotated[str | None, typer.Argument(metavar="SESSION", help="Only this one.")] = None,
     everything: Annotated[bool, typer.Option("--all", "-a", help=f"List all, not the latest {_RECENT}.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -21,7 +21,7 @@ Store = Annotated[str, typer.Argument(metavar="STORE", help="A name or an id.")]
 
 
 @memory.command("ls")
-def ls(store: Annotated[str | None, typer.Argument(metavar="[STORE]")] = None, as_json: Json = False) -> None:
+def ls(store: Annotated[str | None, typer.Argument(metavar="STORE")] = None, as_json: Json = False) -> None:
     """List the stores, or the files in one."""
     client = connect()
     if store is None:
@@ -39,7 +39,7 @@ def ls(store: Annotated[str | None, typer.Argument(metavar="[STORE]")] = None, a
 @memory.command("show")
 def show(
     store: Store,
-    wanted: Annotated[str | None, typer.Argument(metavar="[PATH | VERSION]", help="Default: every file.")] = None,
+    wanted: Annotated[str | None, typer.Argument(metavar="PATH | VERSION", help="Default: every file.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print a file, one of its versions, or the whole store."""
@@ -62,7 +62,7 @@ def show(
 @memory.command("history")
 def history(
     store: Store,
-    path: Annotated[str | None, typer.Argument(metavar="[PATH]", help="Only this file.")] = None,
+    path: Annotated[str | None, typer.Argument(metavar="PATH", help="Only this file.")] = None,
     everything: Annotated[bool, typer.Option("--all", "-a", help=f"List all, not the latest {_RECENT}.")] = False,
     as_json: Json = False,
 ) -> None:

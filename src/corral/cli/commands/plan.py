@@ -68,7 +68,7 @@ def _session(flags: Launch, task: str) -> Session:
     flags.check()
     client = connect(starts_work=True)
     flags = replace(flags, model=flags.model or client.get("/v1/server")["planner_model"])
-    return sessions.create(client, flags.fields(client, planner.DEFINITION, f"Plan: {task}"))
+    return flags.create(client, planner.DEFINITION, f"Plan: {task}")
 
 
 def _converse(session: Session, text: str, path: Path, *, as_json: bool) -> OrderFile:

@@ -75,7 +75,7 @@ def add(
 
 @schedule.command()
 def ls(
-    wanted: Annotated[str | None, typer.Argument(metavar="[ORDER]", help="List this one's runs.")] = None,
+    wanted: Annotated[str | None, typer.Argument(metavar="ORDER", help="List this one's runs.")] = None,
     as_json: Json = False,
 ) -> None:
     """List the schedules, or the latest runs of one."""

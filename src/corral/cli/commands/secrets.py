@@ -40,7 +40,7 @@ def set_secret(
 
 
 @secrets.command()
-def ls(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None, as_json: Json = False) -> None:
+def ls(name: Annotated[str | None, typer.Argument(metavar="NAME")] = None, as_json: Json = False) -> None:
     """List the secrets and their hosts. Values cannot be read back."""
     client = connection.connect()
     found = sorted(store.stored(client), key=lambda each: each.name) if name is None else [store.find(client, name)]

@@ -42,7 +42,7 @@ def suggest(
 
 @skills.command()
 def new(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: from the session's task.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: from the session's task.")] = None,
     source: Annotated[str | None, typer.Option("--from", metavar="SESSION", help="Draft it from this session.")] = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Ask no model to word the draft.")] = False,
     as_json: Json = False,

@@ -142,7 +142,10 @@ class Dialogue:
                 self._had_calls = True
             case {"type": "span.model_request_end", "model_usage": usage, "is_error": False}:
                 self.tokens = sum(count for name, count in usage.items() if name.endswith("_tokens") and count)
-            case {"type": "session.status_idle", "stop_reason": {"type": reason}} if reason != "requires_action":
+            case {"type": "session.status_idle", "stop_reason": {"type": "requires_action"}}:
+                if waiting := self.scene.transcript.waiting_for_a_client:
+                    self._show(self.scene.draw(Notice(f"{waiting} Ctrl-C gives up on that.")))
+            case {"type": "session.status_idle", "stop_reason": {"type": reason}}:
                 await self._stopped(reason)
         if event["type"] in _CHANGE_THE_GAUGES:
             self._stale.set()

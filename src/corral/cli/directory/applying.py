@@ -14,7 +14,7 @@ from corral.cli.directory.folder import Folder, InTheWay
 from corral.cli.failure import Usage
 from corral.cli.orders import ORDERS
 from corral.cli.sessions import Session
-from corral.cli.text import revealed
+from corral.cli.text import escaped
 from corral.domain.json import JsonObject
 from corral.worktree import merging
 from corral.worktree.merging import Version
@@ -134,7 +134,7 @@ def _report(folder: Path, results: Sequence[Result], *, applied_before: bool) ->
         {"path": shown(path), "result": result, "detail": detail and shown(detail)} for path, result, detail in results
     ]
     lines = [
-        revealed(f"{file['result']:<9}{file['path']}{' (' + file['detail'] + ')' if file['detail'] else ''}")
+        escaped(f"{file['result']:<9}{file['path']}{' (' + file['detail'] + ')' if file['detail'] else ''}")
         for file in files
         if file["result"] != "unchanged"
     ]

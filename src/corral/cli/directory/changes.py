@@ -12,7 +12,7 @@ import httpx2
 
 from corral.cli.directory.folder import Folder
 from corral.cli.sessions import Session
-from corral.cli.text import revealed
+from corral.cli.text import escaped
 from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 from corral.worktree import bundles, git
@@ -57,7 +57,7 @@ def diff(session: Session, *, at: str | None = None) -> Diff:
         (scratch.folder / ".git/info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
         patch = scratch("diff-tree", "--patch", "--find-renames", "--no-textconv", *changes.trees(scratch, None))
     # A reviewer has to see a control character, and a terminal must not. Only a line's CRLF ending stays.
-    text = "\r\n".join(map(revealed, patch.decode(errors="backslashreplace").split("\r\n")))
+    text = "\r\n".join(map(escaped, patch.decode(errors="backslashreplace").split("\r\n")))
     return Diff([{"path": shown(change.path), "change": change.kind} for change in changes.files], text)
 
 

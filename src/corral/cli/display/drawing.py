@@ -13,7 +13,8 @@ from corral.cli.display import layout
 from corral.cli.display.edits import Edit
 from corral.cli.reading.entries import Call, Entry, Exchange, Notice, Prompt, Remark
 from corral.cli.reading.transcript import Transcript
-from corral.cli.text import one_line, plain, revealed
+from corral.cli.text import one_line, plain
+from corral.domain.invisible import revealed
 
 # The argument that says most about a call, in order of preference.
 _SUBJECTS = ("command", "pattern", "file_path", "url", "query", "event_id")

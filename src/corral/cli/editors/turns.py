@@ -63,7 +63,7 @@ class Turns:
                     unread = None if ours else unread
                     if not unread:
                         self._keep_asking(asking)
-                    if reason := await self._ending(event, is_read=not unread, asked=bool(asking)):
+                    if reason := await self._ending(event, is_read=not unread):
                         return reason
             finally:
                 for question in asking.values():
@@ -82,7 +82,7 @@ class Turns:
             if show:
                 await self.show(update)
 
-    async def _ending(self, event: JsonObject, *, is_read: bool, asked: bool) -> StopReason | None:
+    async def _ending(self, event: JsonObject, *, is_read: bool) -> StopReason | None:
         if event["type"] in ("session.status_terminated", "session.deleted"):
             raise CorralError(self._updates.transcript.error or f"Session {self.session.handle} has ended.")
         if event["type"] != "session.status_idle":
@@ -92,10 +92,9 @@ class Turns:
                 await self.show(aside("`/budget USD` raises it."))
                 return "max_turn_requests"
             case "requires_action":
-                calls = self._updates.transcript.open_calls
-                unanswerable = [calls[each].name for each in event["stop_reason"]["event_ids"] if each in calls]
-                if is_read and unanswerable and not asked and not self.cancelled:
-                    await self.show(aside(f"The agent waits for an API client to run {', '.join(unanswerable)}."))
+                waiting = self._updates.transcript.waiting_for_a_client
+                if waiting and is_read and not (self._waiting() or self.cancelled):
+                    await self.show(aside(waiting))
                 return None
             case _ if not is_read:
                 return None

@@ -30,9 +30,6 @@ KEYS = (
 _COMMANDS = ("setup", "verify")
 _NAMES = ("sources", "tools", "network", "secrets", "memory", "scope", "protect")
 _COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")  # As in the glob *.{js,ts}.
-_STRAY_BLOCK = re.compile(
-    rf"^[ \t]*---[ \t]*\n(?:\s*\n)?[ \t]*(?:{'|'.join(KEYS)}):|\A(?:{'|'.join(KEYS)}):", re.MULTILINE
-)
 
 
 class Needs(Wire):
@@ -95,10 +92,6 @@ def parse(text: str, name: str, settings: Sequence[str] = (), checks: Sequence[s
     document.require_known(Limits.model_fields, within="limits")
     if not document.body:
         raise Usage(f"{name} has no objective. Write it under the front matter.")
-    # Or its checks would be mere words to the model.
-    if document.body == text.strip() and (stray := _STRAY_BLOCK.search(text)):
-        line = text.count("\n", 0, stray.start()) + 1
-        raise Usage(f"{name}, line {line}: front matter has to open the file, between two `---` lines.")
     fields = {key: _listed(key, value) for key, value in document.fields.items() if value is not None}
     if isinstance(limits := fields.get("limits"), dict):
         fields["limits"] = {key: value for key, value in limits.items() if value is not None}

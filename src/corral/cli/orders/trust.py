@@ -14,8 +14,8 @@ from corral.cli.failure import Usage
 from corral.cli.launch import Launch
 from corral.cli.orders.file import OrderFile
 from corral.cli.resources import agents, network, secrets
-from corral.cli.text import revealed
 from corral.cli.watching import approval
+from corral.domain.invisible import revealed
 
 
 def require(order: OrderFile, flags: Launch, *, granted: bool = False) -> None:

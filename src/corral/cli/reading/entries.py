@@ -27,13 +27,22 @@ class Call:
     input: JsonObject
     started_at: datetime
     needs_approval: bool
-    is_built_in: bool = True
+    event_type: str = "agent.tool_use"
     thread: str | None = None
     """The child that made it. Its result is in that child's log."""
     dispatched: bool = False
     output: str | None = None
     failed: bool = False
     seconds: float = 0
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.event_type == "agent.tool_use"
+
+    @property
+    def is_custom(self) -> bool:
+        """Only an API client can run it."""
+        return self.event_type == "agent.custom_tool_use"
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ class Transcript:
         """A grader is one, though the log shows only its verdict."""
         return bool(self.children or self.verdict)
 
+    @property
+    def waiting_for_a_client(self) -> str | None:
+        """Says so, if it is. A built-in call that is open is with a sandbox or a worker, and needs nobody."""
+        names = sorted({call.name for call in self.open_calls.values() if call.is_custom})
+        return f"The agent waits for an API client to run {', '.join(names)}." if names else None
+
     def add(self, event: JsonObject) -> list[Entry]:
         """Returns the entries that this event completes."""
         if not event.get("processed_at"):
@@ -111,7 +117,7 @@ class Transcript:
                 yield from self.release_reply()
                 self.calls += 1
                 asks = event.get("evaluated_permission") == "ask"
-                made = Call(self.step, event["id"], event["name"], event["input"], at, asks, kind == "agent.tool_use")
+                made = Call(self.step, event["id"], event["name"], event["input"], at, asks, kind)
                 made.thread = child and self.children.setdefault(child, _thread_label(child, "thread"))
                 self.open_calls[made.id] = made
             case "user.tool_confirmation" if call := self.open_calls.get(event["tool_use_id"]):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from corral.cli import output
-from corral.cli.client import Client
+from corral.cli.client import Client, blaming
 from corral.cli.failure import Usage
 from corral.domain.json import JsonObject
 
@@ -32,7 +32,8 @@ def resources(client: Client, names: Sequence[str]) -> list[JsonObject]:
 
 
 def _create(client: Client, name: str) -> JsonObject:
-    made = client.post(STORES, {"name": name})
+    with blaming(f"--memory {name[:80]!r}"):
+        made = client.post(STORES, {"name": name})
     if (first := find(client, name)) and first["id"] != made["id"]:
         client.delete(f"{STORES}/{made['id']}")
         return first

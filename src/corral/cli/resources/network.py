@@ -35,15 +35,21 @@ def new_environment(client: Client, hosts: Sequence[str]) -> str:
 
 @contextmanager
 def copied(session: Session) -> Iterator[str | None]:
-    """An environment for a session's fork, if it has its own. The copy is deleted if the server refuses the fork."""
+    """An environment for a session's fork, if it has its own."""
     if not (environment := _own_environment(session)):
         yield None
         return
     copy = session.client.post(_PATH, {name: environment[name] for name in ("name", "config", "metadata")})["id"]
-    try:
+    with deleted_if_refused(session.client, copy):
         yield copy
+
+
+@contextmanager
+def deleted_if_refused(client: Client, environment_id: str) -> Iterator[None]:
+    try:
+        yield
     except Refused:
-        session.client.delete(f"{_PATH}/{copy}")
+        client.delete(f"{_PATH}/{environment_id}")
         raise
 
 

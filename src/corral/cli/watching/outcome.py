@@ -108,11 +108,10 @@ class Outcome:
         match status:
             case "needs_input" if any(call.needs_approval for call in calls):
                 return f"Answer with `corral approve {handle}` or `corral deny {handle}`."
-            case "needs_input" if not calls:
-                return f"Answer with `corral run -r {handle} ANSWER`."
+            case "needs_input" if waiting := self.transcript.waiting_for_a_client:
+                return f"{waiting} `corral stop {handle}` gives up on that."
             case "needs_input":
-                names = ", ".join(sorted({call.name for call in calls}))
-                return f"It waits for an API client to run {names}. `corral stop {handle}` gives up on that."
+                return f"Answer with `corral run -r {handle} ANSWER`."
             case "detached":
                 return f"`corral attach {handle}` shows how it went on."
             case "interrupted" | "failed" | "out_of_time":

@@ -2,6 +2,7 @@
 
 from corral.console.pages import (
     agents,
+    branches,
     context,
     dreams,
     environments,
@@ -14,11 +15,12 @@ from corral.console.pages import (
     sign_in,
     skills,
     timeline,
+    usage,
     vaults,
     webhooks,
 )
 
-_OF_SESSIONS = (sessions, timeline, context, files)
-_OF_RESOURCES = (agents, environments, vaults, memory, skills, schedules, webhooks, orders, dreams, keys)
+_OF_SESSIONS = (sessions, timeline, context, branches, files)
+_OF_RESOURCES = (agents, environments, vaults, memory, skills, schedules, webhooks, orders, dreams, keys, usage)
 
 ALL = [route for module in (sign_in, *_OF_SESSIONS, *_OF_RESOURCES) for route in module.pages]

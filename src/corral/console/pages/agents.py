@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 
 from corral.console import diffs
 from corral.console.fields import METADATA, Field, Values, parsed
-from corral.console.rendering import pretty
+from corral.console.filters import pretty
 from corral.console.resources import Resource
 from corral.console.visit import Pages, Visit
 from corral.domain.errors import Invalid

@@ -25,19 +25,15 @@ async def _contents(visit: Visit, store: JsonObject) -> JsonObject:
 
 
 async def _history(visit: Visit, memory: JsonObject) -> JsonObject:
-    path, only = (
-        f"/v1/memory_stores/{memory['memory_store_id']}/memory_versions",
-        {"memory_id": memory["id"], "view": "full"},
-    )
+    path = f"/v1/memory_stores/{memory['memory_store_id']}/memory_versions"
+    only = {"memory_id": memory["id"], "view": "full"}
     found = await visit.api.get(path, **only, limit=VERSIONS_ON_A_PAGE, page=visit.query("page"))
-    before = (
-        (await visit.api.get(path, **only, limit=1, page=found["next_page"]))["data"] if found["next_page"] else [{}]
-    )
+    before: list[JsonObject] = [{}]  # What the page's oldest version is compared with.
+    if found["next_page"]:
+        before = (await visit.api.get(path, **only, limit=1, page=found["next_page"]))["data"]
     pairs = pairwise([*found["data"], *before])
-    return {
-        "found": found,
-        "history": [(new, diffs.between(old.get("content") or "", new["content"] or "")) for new, old in pairs],
-    }
+    history = [(new, diffs.between(old.get("content") or "", new["content"] or "")) for new, old in pairs]
+    return {"found": found, "history": history}
 
 
 def _unchanged(memory: JsonObject) -> JsonObject:
@@ -49,9 +45,8 @@ async def restore(visit: Visit, store_id: str, version_id: str) -> Response:
     """A deletion has no content, so undoing one restores the version before it."""
     path = f"/v1/memory_stores/{store_id}"
     version = await visit.api.get(f"{path}/memory_versions/{version_id}")
-    latest = (await visit.api.get(f"{path}/memory_versions", memory_id=version["memory_id"], view="full", limit=2))[
-        "data"
-    ]
+    newest = await visit.api.get(f"{path}/memory_versions", memory_id=version["memory_id"], view="full", limit=2)
+    latest = newest["data"]
     version = latest[-1] if version["operation"] == "deleted" else version
     if version["content"] is None:
         raise Invalid("That version was redacted, so there is nothing to restore.")

@@ -96,7 +96,8 @@ async def start_session(visit: Visit) -> Response:
 @pages.get("/sessions/{session_id}/details")
 async def details(visit: Visit, session_id: str) -> Response:
     session, family = await session_of(visit, session_id), await family_of(visit, session_id)
-    known = await names(visit, "environments", "vaults", "deployments", "memory_stores", *["keys"] * visit.is_admin)
+    kinds = ["environments", "vaults", "deployments", "memory_stores", *(["keys"] if visit.is_admin else [])]
+    known = await names(visit, *kinds)
     return await visit.page("sessions/details.html", session=session, family=family, names=known)
 
 

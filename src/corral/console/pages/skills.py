@@ -66,10 +66,8 @@ async def create(visit: Visit) -> Response:
 @own.post("/{skill_id}")
 async def add_version(visit: Visit, skill_id: str) -> Response:
     if not (file := await _chosen(visit)):
-        file = (
-            "skill.zip",
-            await asyncio.to_thread(_with_instructions, await _packed(visit, skill_id), visit.text("text")),
-        )
+        packed = await _packed(visit, skill_id)
+        file = "skill.zip", await asyncio.to_thread(_with_instructions, packed, visit.text("text"))
     await _upload(visit, f"/v1/skills/{skill_id}/versions", file)
     return visit.go(visit.url(f"/skills/{skill_id}"), "Saved, as a new version.")
 

@@ -91,10 +91,8 @@ async def _send(visit: Visit, session_id: str, event: JsonObject) -> Response:
 
 
 async def _steps(visit: Visit, session_id: str, **window: Any) -> JsonObject:
-    path, wanted = (
-        f"/v1/sessions/{session_id}",
-        {"thread_id": visit.query("thread"), "problems": visit.query("problems")},
-    )
+    path = f"/v1/sessions/{session_id}"
+    wanted = {"thread_id": visit.query("thread"), "problems": visit.query("problems")}
     page = await visit.api.get(f"{path}/steps", limit=PAGE, **wanted, **window)
     # Read after the steps, so that the status is never older than they are.
     session, threads = await asyncio.gather(session_of(visit, session_id), visit.api.get(f"{path}/threads"))
