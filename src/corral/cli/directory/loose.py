@@ -17,6 +17,7 @@ _TYPES = {b"commit": 1, b"tree": 2, b"blob": 3}
 _LARGEST_OBJECT = 2**18
 """As stored. With larger ones git's overhead does not matter."""
 _LARGEST_PACK = 2**28
+_WRITTEN_AT_A_TIME = 2**20
 _LARGEST_BLOCK = 0xFFFF
 _ZLIB_HEADER = b"\x78\x01"
 
@@ -29,8 +30,10 @@ def pack(objects: Path, wanted: Iterable[str], object_format: str, into: Path) -
     if not entries:
         return set()
     header = struct.pack(">4sII", b"PACK", 2, len(entries))
-    content = b"".join([header, *entries.values()])
-    checksum = hashlib.new(object_format, content).digest()
+    hashed = hashlib.new(object_format, header)
+    for entry in entries.values():
+        hashed.update(entry)
+    checksum = hashed.digest()
     first_bytes = Counter(int(name[:2], 16) for name in entries)
     offsets = accumulate(map(len, entries.values()), initial=len(header))
     index = b"".join(
@@ -41,7 +44,8 @@ def pack(objects: Path, wanted: Iterable[str], object_format: str, into: Path) -
             checksum,
         ]
     )
-    (into / f"pack-{checksum.hex()}.pack").write_bytes(content + checksum)
+    with (into / f"pack-{checksum.hex()}.pack").open("wb", buffering=_WRITTEN_AT_A_TIME) as file:
+        file.writelines([header, *entries.values(), checksum])
     (into / f"pack-{checksum.hex()}.idx").write_bytes(index + hashlib.new(object_format, index).digest())
     return set(entries)
 
