@@ -30,7 +30,7 @@ def test_commands_that_start_together_share_one_private_server(own_cli):
 
 def test_a_run_survives_the_server_being_killed_under_it(own_cli):
     steps = [Call("bash", {"command": command}) for command in ("echo one", "sleep 2; echo two >> n", "cat n")]
-    watching = own_cli.start("run", plan(*steps, "Survived."))
+    watching = own_cli.fork("run", plan(*steps, "Survived."))
     assert "echo one" in watching.stderr.readline()
     eventually(lambda: "no result yet" in (log := own_cli("log").stdout) or "Survived.\n" in log)
     own_cli.crash_server()
@@ -43,7 +43,7 @@ def test_a_run_survives_the_server_being_killed_under_it(own_cli):
 
 
 def test_down_is_not_undone_by_a_watcher(own_cli, model):
-    watching = own_cli.start("run", task := plan(Pause()))
+    watching = own_cli.fork("run", task := plan(Pause()))
     eventually(lambda: is_asked(model, task))
     own_cli("down")
     assert "corral down" in own_cli.finish(watching, code=1).stderr

@@ -155,4 +155,4 @@ def test_a_running_session_queues_a_pin_and_refuses_a_rewind_or_another_model(im
     assert "corral stop" in cli("rewind", "--to", "1", code=1).stderr
     assert "Leave out -m" in cli("run", "-c", "-m", "scripted-chat", "hi", code=2).stderr
     cli("stop")
-    assert "Be quick." in in_view(cli, session)
+    assert "Be quick." in cli("context", session, "--full").stdout

@@ -9,7 +9,7 @@ from corral.testing import Call, plan
 
 
 def serve(shell, *arguments):
-    server = shell.start("serve", "--json", *arguments)
+    server = shell.fork("serve", "--json", *arguments)
     return server, json.loads(server.stdout.readline())["url"]
 
 
@@ -31,7 +31,7 @@ def test_a_new_key_reaches_a_server_across_its_restart(own_cli, dead_end):
         assert "CORRAL_URL" in own_cli("ls", code=1).stderr
 
         steps = [Call("bash", {"command": command}) for command in ("echo before", "sleep 1; echo after")]
-        watching = remote.start("run", plan(*steps, "Across."))
+        watching = remote.fork("run", plan(*steps, "Across."))
         assert "echo before" in watching.stderr.readline()
         server.kill()
         server.communicate()

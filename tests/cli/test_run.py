@@ -96,7 +96,7 @@ def test_log_numbers_the_steps_and_can_show_everything(cli):
 
 def test_a_detached_run_can_be_followed_and_attached(cli):
     session_id = cli("run", "--detach", plan(bash("sleep 1.5; echo woke"), "Rested.")).stdout.strip()
-    following = cli.start("log", "-f", session_id)
+    following = cli.fork("log", "-f", session_id)
     attached = cli("attach")
     assert attached.stdout == "Rested.\n" and attached.stderr.count("│ woke") == 1
     assert cli.finish(following).stdout == cli("log", "-f").stdout

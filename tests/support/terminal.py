@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import tempfile
 import termios
 import time
 from contextlib import suppress
@@ -75,6 +76,10 @@ class Shell:
             [*COMMAND, *arguments], cwd=self.cwd, env=self.env, stderr=subprocess.PIPE, text=True, **streams
         )
 
+    def fork(self, *arguments):
+        """As `start`, for a tenth of the time, where it does not matter how the command came to run."""
+        return Forked(self, arguments)
+
     def finish(self, process, *, code=0, stdin=None):
         try:
             stdout, stderr = process.communicate(stdin, timeout=90)
@@ -110,6 +115,30 @@ class Shell:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+
+class Forked:
+    """What tests use of a `Popen`, for a command that prints less than a pipe holds."""
+
+    def __init__(self, shell, arguments):
+        self.args = arguments
+        with tempfile.TemporaryDirectory() as folder:
+            pipes = [Path(folder, name) for name in ("stdout", "stderr")]
+            for pipe in pipes:
+                os.mkfifo(pipe)
+            self._process = start_command(arguments, shell.cwd, shell.env, [os.devnull, *pipes])
+            self.stdout, self.stderr = (pipe.open() for pipe in pipes)
+        self.kill, self.terminate = self._process.kill, self._process.terminate
+
+    @property
+    def returncode(self):
+        return self._process.exitcode
+
+    def communicate(self, _stdin=None, timeout=90):
+        self._process.join(timeout)
+        self.kill()
+        with self.stdout, self.stderr:
+            return self.stdout.read(), self.stderr.read()
 
 
 class Terminal:
