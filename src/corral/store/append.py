@@ -29,6 +29,7 @@ from corral.domain.standing import Standing, joint_stop
 from corral.store import inbox, log, outcomes, references, sessions, spending, tables, threads
 from corral.store.family import Family
 from corral.store.log import Entry
+from corral.store.prepared import Prepared
 from corral.store.tx import Tx, owned
 
 FORMAT = 1
@@ -36,7 +37,7 @@ FORMAT = 1
 _CAP = select(tables.api_keys.c.monthly_cap_usd).where(
     owned(tables.api_keys), tables.api_keys.c.id == tables.sessions.c.started_by
 )
-_HEAD = (
+_HEAD = Prepared(
     select(*tables.sessions.c["last_seq", "updated_at", "status", "standing", "budget_cents", "started_by", "tab"])
     .add_columns(_CAP.scalar_subquery().label("cap"))
     .where(owned(tables.sessions, "id"))
@@ -66,7 +67,7 @@ class SessionLog:
     """Holds the session's lock, and numbers and stamps what is added."""
 
     def __init__(self, tx: Tx, session_id: str) -> None:
-        head = sessions.found(tx.run(_HEAD, the_id=session_id).first(), session_id)
+        head = sessions.found(tx.first(_HEAD, the_id=session_id), session_id)
         self.tx, self.session_id = tx, session_id
         self.seq: int = head.last_seq
         self.at: int = head.updated_at

@@ -8,6 +8,7 @@ from corral.domain import events, json
 from corral.domain.events import Event
 from corral.domain.media import digests_in
 from corral.store import jobs, references, threads
+from corral.store.prepared import Prepared
 from corral.store.tables import inbox
 from corral.store.tx import Tx, owned
 
@@ -15,10 +16,10 @@ WAKE = "wake"
 """The kind of job that gets a brain to look at a thread."""
 
 _OF_THREAD = owned(inbox, "session_id", "thread_id")
-_PENDING = select(inbox.c.body).where(_OF_THREAD).order_by(inbox.c.position)
-_ALL_PENDING = select(inbox.c.body).where(owned(inbox, "session_id")).order_by(inbox.c.position)
-_LAST_POSITION = select(func.max(inbox.c.position)).where(owned(inbox, "session_id"))
-_TAKE = delete(inbox).where(_OF_THREAD, inbox.c.id == bindparam("event_id"))
+_PENDING = Prepared(select(inbox.c.body).where(_OF_THREAD).order_by(inbox.c.position))
+_ALL_PENDING = Prepared(select(inbox.c.body).where(owned(inbox, "session_id")).order_by(inbox.c.position))
+_LAST_POSITION = Prepared(select(func.max(inbox.c.position).label("position")).where(owned(inbox, "session_id")))
+_TAKE = Prepared(delete(inbox).where(_OF_THREAD, inbox.c.id == bindparam("event_id")))
 
 
 def topic(session_id: str, thread_id: str) -> str:
@@ -26,7 +27,7 @@ def topic(session_id: str, thread_id: str) -> str:
 
 
 def post(tx: Tx, session_id: str, thread_id: str, inputs: Sequence[Event]) -> None:
-    last = tx.run(_LAST_POSITION, the_session_id=session_id).scalar() or 0
+    last = tx.rows(_LAST_POSITION, the_session_id=session_id)[0].position or 0
     address = {"session_id": session_id, "thread_id": thread_id}
     rows = [
         address | {"position": position, "id": event.id, "type": event.type, "body": event.model_dump_json()}
@@ -46,14 +47,12 @@ def wake(tx: Tx, session_id: str, thread_id: str) -> None:
 
 def pending(tx: Tx, session_id: str, thread_id: str | None = None) -> list[Event]:
     """Of one thread, or of all."""
-    bodies = tx.run(
-        _PENDING if thread_id else _ALL_PENDING, the_session_id=session_id, the_thread_id=thread_id
-    ).scalars()
-    return [events.parse(json.loads(body)) for body in bodies]
+    rows = tx.rows(_PENDING if thread_id else _ALL_PENDING, the_session_id=session_id, the_thread_id=thread_id)
+    return [events.parse(json.loads(row.body)) for row in rows]
 
 
 def take(tx: Tx, session_id: str, thread_id: str, event_id: str) -> None:
-    tx.run(_TAKE, the_session_id=session_id, the_thread_id=thread_id, event_id=event_id)
+    tx.apply(_TAKE, the_session_id=session_id, the_thread_id=thread_id, event_id=event_id)
 
 
 def empty(tx: Tx, session_id: str, thread_id: str) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import Select, bindparam, delete, select
+from sqlalchemy import Row, Select, bindparam, delete, select
 
 from corral.domain import clock, json
 from corral.domain.errors import NotFound
 from corral.domain.resources.common import Record
 from corral.store.paging import Listing, Slice, by_age, searchable
+from corral.store.prepared import Prepared
 from corral.store.tables import records
 from corral.store.tx import Tx, owned
 
@@ -18,14 +19,13 @@ R = TypeVar("R", bound=Record)
 TOPIC = "records"
 
 _ONE = owned(records, "kind", "id")
-_GET = select(records.c.body).where(_ONE)
-_LOCK = _GET.with_for_update()
-_SHARE = _GET.with_for_update(read=True)
-_UNDER = (
-    select(records.c.body)
-    .where(owned(records, "kind"), records.c.parent_id.in_(bindparam("parent_ids", expanding=True)))
-    .order_by(records.c.parent_id, records.c.created_at, records.c.id)
-)
+_BODY = select(records.c.body).where(_ONE)
+_GET = Prepared(_BODY)
+_LOCK = Prepared(_BODY.with_for_update())
+_SHARE = Prepared(_BODY.with_for_update(read=True))
+_IN_ORDER = select(records.c.body).order_by(records.c.parent_id, records.c.created_at, records.c.id)
+_UNDER_ONE = Prepared(_IN_ORDER.where(owned(records, "kind", "parent_id")))
+_UNDER = _IN_ORDER.where(owned(records, "kind"), records.c.parent_id.in_(bindparam("parent_ids", expanding=True)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,17 +57,17 @@ def put(tx: Tx, record: R, *, verb: str = "updated") -> R:
 
 
 def get(tx: Tx, kind: type[R], key: str) -> R:
-    return _one(kind, key, tx.run(_GET, the_kind=kind.kind, the_id=key).scalar())
+    return _one(kind, key, tx.first(_GET, the_kind=kind.kind, the_id=key))
 
 
 def lock(tx: Tx, kind: type[R], key: str) -> R:
     """Gets a record in order to change it."""
-    return _one(kind, key, tx.run(_LOCK, the_kind=kind.kind, the_id=key).scalar())
+    return _one(kind, key, tx.first(_LOCK, the_kind=kind.kind, the_id=key))
 
 
 def share(tx: Tx, kind: type[R], key: str) -> R:
     """Gets a record in order to refer to it: it is neither changed nor deleted before this transaction ends."""
-    return _one(kind, key, tx.run(_SHARE, the_kind=kind.kind, the_id=key).scalar())
+    return _one(kind, key, tx.first(_SHARE, the_kind=kind.kind, the_id=key))
 
 
 def archive(tx: Tx, kind: type[R], key: str) -> R:
@@ -97,8 +97,11 @@ def act_for_creator(tx: Tx, kind: str, key: str) -> None:
 
 def under(tx: Tx, kind: type[R], parent_ids: Sequence[str]) -> list[R]:
     """All that these parents have, archived or not. Each one's come oldest first."""
-    bodies = tx.run(_UNDER, the_kind=kind.kind, parent_ids=list(parent_ids)).scalars()
-    return [kind.model_validate_json(body) for body in bodies]
+    if len(parent_ids) == 1:
+        rows = tx.rows(_UNDER_ONE, the_kind=kind.kind, the_parent_id=parent_ids[0])
+    else:
+        rows = tx.run(_UNDER, the_kind=kind.kind, parent_ids=list(parent_ids)).all()
+    return [kind.model_validate_json(row.body) for row in rows]
 
 
 def page(tx: Tx, kind: type[R], listing: Listing, *, parent_id: str | None = "", name: str | None = None) -> Slice[R]:
@@ -117,7 +120,7 @@ def parents_of(kind: type[Record], name: str) -> Select[Any]:
     return select(records.c.parent_id).where(owned(records), *named)
 
 
-def _one(kind: type[R], key: str, body: str | None) -> R:
-    if body is None:
+def _one(kind: type[R], key: str, row: Row[Any] | None) -> R:
+    if row is None:
         raise NotFound(f"There is no {kind.kind.replace('_', ' ')} {key[:100]!r}.")
-    return kind.model_validate_json(body)
+    return kind.model_validate_json(row.body)

@@ -14,6 +14,7 @@ from corral.domain.resources.sessions import SessionSetup, Status
 from corral.domain.standing import Standing
 from corral.store import outcomes, passages, records, session_states, spending, threads
 from corral.store.paging import Listing, Slice, by_age, searchable
+from corral.store.prepared import Prepared
 from corral.store.tables import checkpoints, events, inbox, sessions, snapshots
 from corral.store.tables import threads as thread_rows
 from corral.store.tx import Tx, owned
@@ -21,9 +22,9 @@ from corral.store.tx import Tx, owned
 TOPIC = "sessions"
 
 _ONE = owned(sessions, "id")
-_GET = select(sessions).where(_ONE)
-_LOCK = _GET.with_for_update()
-_CHANGE = update(sessions).where(_ONE)
+_GET = Prepared(select(sessions).where(_ONE))
+_LOCK = Prepared(select(sessions).where(_ONE).with_for_update())
+_CHANGE = Prepared(update(sessions).where(_ONE))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,16 +85,16 @@ def create(tx: Tx, setup: SessionSetup) -> SessionRow:
 
 
 def get(tx: Tx, session_id: str) -> SessionRow:
-    return _parsed(found(tx.run(_GET, the_id=session_id).first(), session_id))
+    return _parsed(found(tx.first(_GET, the_id=session_id), session_id))
 
 
 def lock(tx: Tx, session_id: str) -> SessionRow:
     """Every change to a session, its threads, its inbox or its log starts here, so they happen one at a time."""
-    return _parsed(found(tx.run(_LOCK, the_id=session_id).first(), session_id))
+    return _parsed(found(tx.first(_LOCK, the_id=session_id), session_id))
 
 
 def change(tx: Tx, session_id: str, **columns: Any) -> None:
-    tx.run(_CHANGE, the_id=session_id, **columns)
+    tx.apply(_CHANGE, the_id=session_id, **columns)
 
 
 def replace_setup(tx: Tx, session_id: str, setup: SessionSetup) -> None:

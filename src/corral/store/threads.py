@@ -12,15 +12,18 @@ from corral.domain.resources.sessions import Assignment, Status
 from corral.domain.standing import Standing
 from corral.store.lineage import Rewinds
 from corral.store.paging import Listing, Slice, by_age
+from corral.store.prepared import Prepared
 from corral.store.tables import threads
 from corral.store.tx import Tx, owned
 
 _ONE = owned(threads, "session_id", "id")
-_GET = select(threads).where(_ONE)
+_GET = Prepared(select(threads).where(_ONE))
 _ALL = select(threads).where(owned(threads, "session_id")).order_by(threads.c.created_at, threads.c.id)
 _LIVING = _ALL.where(threads.c.archived_at.is_(None))
-_CHANGE = update(threads).where(_ONE)
-_CLAIM = _CHANGE.values(epoch=threads.c.epoch + 1, fruitless_wakes=threads.c.fruitless_wakes + 1)
+_CHANGE = Prepared(update(threads).where(_ONE))
+_CLAIM = Prepared(
+    update(threads).where(_ONE).values(epoch=threads.c.epoch + 1, fruitless_wakes=threads.c.fruitless_wakes + 1)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +75,7 @@ def create(
 
 
 def get(tx: Tx, session_id: str, thread_id: str) -> ThreadRow:
-    row = tx.run(_GET, the_session_id=session_id, the_id=thread_id).first()
+    row = tx.first(_GET, the_session_id=session_id, the_id=thread_id)
     if row is None:
         raise NotFound(f"There is no thread {thread_id[:80]!r} in session {session_id!r}.")
     return _parsed(row)
@@ -96,12 +99,12 @@ def page(tx: Tx, session_id: str, listing: Listing, *, graders: bool) -> Slice[T
 
 
 def change(tx: Tx, session_id: str, thread_id: str, **columns: Any) -> None:
-    tx.run(_CHANGE, the_session_id=session_id, the_id=thread_id, **columns)
+    tx.apply(_CHANGE, the_session_id=session_id, the_id=thread_id, **columns)
 
 
 def claim(tx: Tx, session_id: str, thread_id: str) -> ThreadRow:
     """Takes the thread for a new brain. Whoever held it before can no longer append."""
-    tx.run(_CLAIM, the_session_id=session_id, the_id=thread_id)
+    tx.apply(_CLAIM, the_session_id=session_id, the_id=thread_id)
     return get(tx, session_id, thread_id)
 
 
@@ -115,5 +118,5 @@ def _parsed(row: Row[Any]) -> ThreadRow:
     counts = row.epoch, row.last_seq, row.fruitless_wakes
     times = row.created_at, row.updated_at, row.archived_at
     return ThreadRow(
-        *names, Standing.model_validate_json(row.standing), row.busy, *counts, json.loads(row.rewinds), *times
+        *names, Standing.model_validate_json(row.standing), bool(row.busy), *counts, json.loads(row.rewinds), *times
     )

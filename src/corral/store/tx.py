@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Inse
 from sqlalchemy.dialects import postgresql, sqlite
 
 from corral.domain.errors import CorralError
+from corral.store.prepared import Prepared
 
 Signal = tuple[str, object]
 """A topic and a message."""
@@ -36,17 +37,26 @@ class Tx:
     def run(self, statement: Executable, **parameters: Any) -> CursorResult[Any]:
         return self.connection.execute(statement, {"the_workspace_id": self.workspace_id, **parameters})
 
+    def rows(self, statement: Prepared, **parameters: Any) -> Sequence[Any]:
+        return statement.run(self.connection, {"the_workspace_id": self.workspace_id, **parameters})
+
+    def first(self, statement: Prepared, **parameters: Any) -> Any | None:
+        return next(iter(self.rows(statement, **parameters)), None)
+
+    def apply(self, statement: Prepared, **parameters: Any) -> None:
+        self.rows(statement, **parameters)
+
     def insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> None:
-        self.connection.execute(_insert(table), [{"workspace_id": self.workspace_id, **row} for row in rows])
+        _insert(table).run(self.connection, *({"workspace_id": self.workspace_id, **row} for row in rows))
 
     def insert_new(self, table: Table, **row: Any) -> bool:
         """False if the key is taken. It waits for a transaction that is taking the same key."""
-        statement = _upsert(table, self.connection.dialect.name, ())
+        statement = _insert_new(table, self.connection.dialect.name)
         return self.connection.execute(statement, {"workspace_id": self.workspace_id, **row}).rowcount == 1
 
     def upsert(self, table: Table, **row: Any) -> None:
         statement = _upsert(table, self.connection.dialect.name, tuple(row))
-        self.connection.execute(statement, {"workspace_id": self.workspace_id, **row})
+        statement.run(self.connection, {"workspace_id": self.workspace_id, **row})
 
     def signal(self, topic: str, message: object = None) -> None:
         """Tells the topic's listeners, once this transaction has committed."""
@@ -75,15 +85,24 @@ Observer = Callable[[Tx, Sequence[Signal]], None]
 """Sees a transaction's signals before it commits, and may add to it. Every write waits for it, so it must be quick."""
 
 
-@cache
-def _insert(table: Table) -> Insert:
-    return table.insert()
+_INSERTS: dict[str, Callable[[Table], sqlite.Insert | postgresql.Insert]] = {
+    "sqlite": sqlite.insert,
+    "postgresql": postgresql.insert,
+}
 
 
 @cache
-def _upsert(table: Table, dialect: str, replaced: tuple[str, ...]) -> Insert:
-    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    if not replaced:
-        return statement.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+def _insert(table: Table) -> Prepared:
+    return Prepared(table.insert())
+
+
+@cache
+def _insert_new(table: Table, dialect: str) -> Insert:
+    return _INSERTS[dialect](table).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+
+
+@cache
+def _upsert(table: Table, dialect: str, replaced: tuple[str, ...]) -> Prepared:
+    statement = _INSERTS[dialect](table)
     changes = {name: statement.excluded[name] for name in replaced if not table.c[name].primary_key}
-    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+    return Prepared(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes))

@@ -9,6 +9,8 @@ from corral.domain.wire import Wire
 from corral.sandbox.folder import Folder
 from corral.sandbox.snapshots import roots_of
 
+_MARK_BYTES = 64  # Each step writes the mark twice, and in place is several times cheaper than making a file.
+
 
 class Lineage(Wire):
     checkpoints: tuple[str | None, ...] = (None,)
@@ -42,13 +44,10 @@ class Marks:
     def unsaved(self) -> str | None:
         """The last call that may have written since the files were saved."""
         with suppress(OSError):
-            return self._unsaved.read_text()
+            return self._unsaved.read_text().strip() or None
         return None
 
     def set_unsaved(self, call_id: str | None) -> None:
         # A full disk must not stop the call that frees it. Without the mark, a later step saves these writes too.
-        with suppress(OSError):
-            if call_id is None:
-                self._unsaved.unlink()
-            else:
-                self._unsaved.write_text(call_id)
+        with suppress(OSError), os.fdopen(os.open(self._unsaved, os.O_WRONLY | os.O_CREAT, 0o644), "wb", 0) as mark:
+            mark.write((call_id or "").encode().ljust(_MARK_BYTES))
