@@ -114,3 +114,23 @@ def test_the_diff_applies_and_a_second_promotion_changes_nothing(tmp_path_factor
             file.write_bytes(old.encode())
         subprocess.run(tool, input=diffs.unified(file.name, old, new).encode(), cwd=file.parent, check=True)
         assert file.read_bytes().decode() == new
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        ["Use pytest for the tests.", "Use Hypothesis for the tests."],
+        ["Keep the " + "very " * 100 + "old API."],
+        ["<br> is never used."],
+    ],
+)
+def test_promoting_again_neither_drops_nor_repeats_a_decision(wanted):
+    document = documents.updated("# Notes\n", wanted, [])
+    assert all(text in document for text in wanted)
+    assert documents.updated(document, wanted, []) == document
+
+
+def test_wrapped_items_and_nested_code_blocks_are_left_as_they_are():
+    old = "- Never push to main\n  without a review.\n\n````md\n```\n\n- Use MySQL for the jobs.\n\n```\n````\n"
+    new = documents.updated(old, ["Never push to main without a review.", "Use Redis for the jobs."], [])
+    assert new == old + "\n## Decisions\n\n- Use Redis for the jobs.\n"

@@ -38,13 +38,15 @@ _ON_FILES = _named("echo, printf, cat, tee, sed, cp, mv, rm, mkdir, touch, chmod
 _INTERPRETERS = _named("python, node, bash, sh, ruby, perl")
 _GROUPS = _named("compose, pr, release, rollout, s3")
 
+# What stands before the program that does the work, with its options.
 _PREFIX = re.compile(
-    r"(?:(?:\w+=\S*|sudo|time|env|nohup|exec|if|then|else|elif|do|while|until|!|\{|timeout \S+|npx|uvx"
+    r"(?:(?:-\S+|\w+=\S*|sudo|time|env|nohup|exec|if|then|else|elif|do|while|until|!|\{|timeout \S+|npx|uvx"
     r"|(?:uv|poetry|pipenv|pdm) run|(?:bundle|pnpm) exec) )*"
 )
-_HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
+_HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"(?:^|\s)#[^\n'\"]*$|^\s*#.*$", re.MULTILINE)
 _INLINE = re.compile(r"\b(?:python[\d.]*|node|bash|sh|ruby|perl) +(?:-[ce]\b|-? *<<)")
+_IDLE_REDIRECTION = re.compile(r"\d*>&\d|[\d&]*> ?/dev/null|2>\S+")
 _SEPARATORS = "();&|\n"
 _WORD = re.compile(r"[a-z][a-z:_-]*")
 
@@ -94,7 +96,7 @@ def is_everyday(name: str) -> bool:
 
 def _commands(script: str) -> Iterator[list[str]]:
     script = _COMMENT.sub("", _HERE_DOCUMENT.sub(r"\3", script[:_LONGEST_SCRIPT])).replace("\\\n", " ")
-    lexer = shlex.shlex(re.sub(r"\d*>&\d|[\d&]*> ?/dev/null|2>\S+", " ", script), None, True, _SEPARATORS + ">")
+    lexer = shlex.shlex(_IDLE_REDIRECTION.sub(" ", script), posix=True, punctuation_chars=_SEPARATORS + ">")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     command: list[str] = []
     try:
@@ -110,8 +112,7 @@ def _commands(script: str) -> Iterator[list[str]]:
 
 
 def _action(command: list[str]) -> Action | None:
-    prefix = _PREFIX.match(" ".join(re.sub(r"\s", "_", word) for word in command) + " ")
-    if not (words := command[prefix[0].count(" ") if prefix else 0 :]):
+    if not (words := _without_prefix(command)):
         return None
     program, rest = re.sub(r"^(python|pip)[\d.]+$", r"\1", PurePosixPath(words[0]).name), words[1:]
     if {"--version", "--help"} & set(rest):
@@ -126,10 +127,16 @@ def _action(command: list[str]) -> Action | None:
         return None if inline else _action(rest[rest.index(arguments[0]) :])
     verbs = [word for word in arguments[:3] if _WORD.fullmatch(word)]
     if program not in _WITH_SUBCOMMANDS:
-        return Action(program, rest[0] if rest[:1] == verbs[:1] != [] else None)
+        return Action(program, rest[0] if rest and _WORD.fullmatch(rest[0]) else None)
     if program in ("npm", "pnpm", "yarn") and verbs[:1] == ["run"]:
         verbs = verbs[1:]
     return Action(" ".join([program, *verbs[: 2 if verbs and verbs[0] in _GROUPS else 1]]))
+
+
+def _without_prefix(command: list[str]) -> list[str]:
+    one_space_a_word = "".join(re.sub(r"\s", "_", word) + " " for word in command)
+    prefix = _PREFIX.match(one_space_a_word)
+    return command[prefix[0].count(" ") :] if prefix else command
 
 
 def _on_file(program: str, rest: list[str]) -> Action | None:

@@ -36,7 +36,12 @@ class Settlement:
     overruled: list[Phrase] = field(default_factory=list)
 
     @property
+    def standing(self) -> list[Statement]:
+        return [each for each in self.said if not each.withdrawn]
+
+    @property
     def holding(self) -> list[Statement]:
+        """The decisions among them."""
         return [each for each in self.said if each.phrase.decides and not each.withdrawn]
 
     @property

@@ -12,7 +12,7 @@ HEADING = "Decisions"
 _BOM = "\ufeff"
 _ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t\xa0]+")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.*?)[ \t#]*$")
-_FENCE = re.compile(r"[ \t]*(```|~~~)")
+_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})")
 _LONGEST_LINE = 400
 
 
@@ -20,26 +20,26 @@ def updated(document: str, decisions: Sequence[str], stale: Sequence[Phrase]) ->
     """A line that has an earlier form of a decision is replaced. The others join the section named `HEADING`."""
     lines = diffs.lines(document.removeprefix(_BOM))
     ending = "\r\n" if 2 * document.count("\r\n") > document.count("\n") else "\n"
-    known = {place: phrasing.read(text) for place, text in _statements(lines)}
-    outdated = {place for place, old in known.items() if any(_same(old, each) for each in stale)}
-    flat, added = " ".join(document.split()), []
-    for text in decisions:
-        new = phrasing.read(text)
-        places = [place for place, old in known.items() if _overrules(new, old)]
+    wanted = [(text, phrasing.read(text)) for text in decisions]
+    written = {place: phrasing.read(text) for place, text in _statements(lines)}
+    # Two decisions may be on one topic. Both hold, so neither is an earlier form of the other.
+    others = {place: old for place, old in written.items() if not any(_same(old, new) for _, new in wanted)}
+    outdated = {place for place, old in others.items() if any(_same(old, each) for each in stale)}
+    added = []
+    for text, new in wanted:
+        places = [place for place, old in others.items() if _overrules(new, old)]
         outdated.update(places)
-        if any(_same(old, new) for old in known.values()) or ("\n" in text and " ".join(text.split()) in flat):
+        if any(_same(old, new) for old in written.values()) or _has(document, text):
             continue
         if places:
-            old_line, marker = lines[places[0]], _ITEM.match(lines[places[0]])
-            lines[places[0]] = (
-                _item(text, marker[0] if marker else "", ending) + old_line[len(old_line.rstrip("\r\n")) :]
-            )
+            lines[places[0]] = _in_place_of(lines[places[0]], text, ending)
             outdated.remove(places[0])
-            del known[places[0]]
+            del others[places[0]]
         else:
             added.append(_item(text, "- ", ending) + ending)
     lines = [line for place, line in enumerate(lines) if place not in outdated]
-    return _BOM * document.startswith(_BOM) + "".join(_with(lines, added, ending) if added else lines)
+    bom = _BOM if document.startswith(_BOM) else ""
+    return bom + "".join(_with(lines, added, ending) if added else lines)
 
 
 def _overrules(new: Phrase, old: Phrase) -> bool:
@@ -49,6 +49,17 @@ def _overrules(new: Phrase, old: Phrase) -> bool:
 
 def _same(one: Phrase, other: Phrase) -> bool:
     return phrasing.repeats(one, other) and phrasing.repeats(other, one)
+
+
+def _has(document: str, text: str) -> bool:
+    """Word for word, as an item or a paragraph, however long it is and wherever its lines break."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    return bool(re.search(rf"^(?:{_ITEM.pattern})?{words}[ \t\r]*$", document, re.MULTILINE))
+
+
+def _in_place_of(line: str, text: str, ending: str) -> str:
+    marker, own_ending = _ITEM.match(line), line.removeprefix(line.rstrip("\r\n"))
+    return _item(text, marker[0] if marker else "", ending) + own_ending
 
 
 def _item(text: str, marker: str, ending: str) -> str:
@@ -81,15 +92,21 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _with(lines: list[str], added: list[str], ending: str) -> list[str]:
+    """Adds items at the end of the section, which is made if need be, with the blank lines that Markdown wants."""
     headings = [(place, match[2]) for place, line in _prose(lines) if (match := _HEADING.match(line))]
     start = next((place for place, title in headings if title.casefold() == HEADING.casefold()), None)
     end = len(lines) if start is None else next((place for place, _ in headings if place > start), len(lines))
     while start is not None and not lines[end - 1].strip():
         end -= 1
-    before = lines[:end]
+    before, after = lines[:end], lines[end:]
     if before and not before[-1].endswith("\n"):
         before[-1] += ending
     if start is None:
-        before += [*[ending] * bool(before and before[-1].strip()), f"## {HEADING}{ending}"]
-    gap = [] if _ITEM.match(before[-1]) or before[-1].startswith(" ") else [ending]
-    return [*before, *gap, *added, *[ending] * bool(lines[end:] and lines[end].strip()), *lines[end:]]
+        if before and before[-1].strip():
+            before.append(ending)
+        before.append(f"## {HEADING}{ending}")
+    if not (_ITEM.match(before[-1]) or before[-1].startswith(" ")):
+        before.append(ending)
+    if after and after[0].strip():
+        after.insert(0, ending)
+    return [*before, *added, *after]

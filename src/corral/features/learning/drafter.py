@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from corral.brain.consulting import Consultation
 from corral.context import budget, tokens
 from corral.context.units import text_of
+from corral.domain.events.model import Spending
 from corral.models import ModelError, Models
 
 T = TypeVar("T")
@@ -20,12 +20,19 @@ class Rejected(Exception):
     """Says what is wrong with a draft."""
 
 
-@dataclass(slots=True)
+class Drafted(Spending):
+    """Charges a draft to the session that it is of."""
+
+    type: Literal["corral.drafted"] = "corral.drafted"
+
+
 class Drafter:
-    models: Models
-    model: str
-    author: str | None = None
-    fault: str | None = None
+    def __init__(self, models: Models, model: str) -> None:
+        self.models, self.model = models, model
+        self.author: str | None = None
+        self.fault: str | None = None
+        self.bills: list[Drafted] = []
+        """Also for drafts that were not used."""
 
     async def draft(self, system: str, record: str, check: Callable[[str], T]) -> T | None:
         try:
@@ -42,7 +49,11 @@ class Drafter:
         profile = await self.models.profile(self.model)
         if tokens.of_text(system + prompt) > budget.hard_limit(profile):
             raise Rejected("the session has more than its window holds")
-        reply = await Consultation(self.models, self.model, system).ask(prompt)
+        consultation = Consultation(self.models, self.model, system)
+        try:
+            reply = await consultation.ask(prompt)
+        finally:
+            self.bills.append(Drafted(model_usage=consultation.usage, private=consultation.bill))
         if reply.stop in ("length", "refusal"):
             raise Rejected("the model did not finish it")
         return text_of(reply.parts)

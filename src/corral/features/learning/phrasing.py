@@ -45,6 +45,7 @@ _BINDING = _pattern(r"""
     | ^(?:do\ not|don't|prefer|avoid|only\ use|we\ (?:use|keep|store|will|don't|do\ not)|we'll|rule:|remember)(?:\b|\ )
 """)
 _NUMBER = re.compile(r"(?<![\w./])\d+(?:[.:]\d+)*")
+_UNIT = re.compile(r" ?[^\W\d]+")
 _CHOICE = _pattern(r"^use\ (?P<value>.+?)(?P<topic>\ (?:for|as|in|to)\ .+?)?[.!]?$")
 _SETTING = _pattern(r"""
     ^(?P<topic>(?:set|change)\ .+?\ to\ |(?:the|our)\ .+?\ (?:is|are|will\ be|should\ be)\ |[\w ]{1,30}[:=]\ )
@@ -99,8 +100,8 @@ class Phrase:
                 start, end = numbers[0].span()
         elif len(numbers) == 1 and bare[1][0].isdigit():
             start, end = numbers[0].span()
-            unit = re.match(r" ?[^\W\d]+" * bool(re.search(r"[^\W\d]$", bare[1])), earlier.text[end:])
-            end += unit.end() if unit else 0
+            if bare[1][-1].isalpha() and (old_unit := _UNIT.match(earlier.text, end)):  # It brings a unit of its own.
+                end = old_unit.end()
         else:
             return self
         return Phrase(earlier.text[:start] + bare[1] + earlier.text[end:], self.rejected, True, True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -49,7 +48,7 @@ class Promotion(Wire):
 
 async def promotion(settlement: Settlement, params: PromotionParams, drafter: Drafter) -> Promotion:
     decisions = [_decision(each.phrase.text, each) for each in settlement.holding]
-    if params.use_model and settlement.said:
+    if params.use_model and settlement.standing:
         decisions = (
             await drafter.draft(SYSTEM, _record(settlement), lambda text: checked(text, settlement)) or decisions
         )
@@ -66,11 +65,10 @@ def checked(answer: str, settlement: Settlement) -> list[Decision]:
     items = [" ".join(item.split()) for item in _ITEM.findall(answer)]
     if not items:
         raise Rejected("it is not a list")
-    said = [each for each in settlement.said if not each.withdrawn]
+    said = settlement.standing
     record = "\n".join(each.phrase.text for each in said)
     known = wording.words(record)
-    dropped = frozenset[str]().union(*(each.value or each.words for each in settlement.stale))
-    dropped = dropped.union(*(each.phrase.rejected for each in said)) - _words_of(settlement.holding)
+    dropped = _dropped(settlement)
     for item in items:
         phrase = phrasing.read(item)
         if phrase.changes_mind or phrase.rejected or phrase.words & dropped:
@@ -102,13 +100,16 @@ def _likeness(item: str, statement: Statement) -> float:
     return len(words & statement.phrase.words) / len(words | statement.phrase.words or {""})
 
 
-def _words_of(statements: Sequence[Statement]) -> frozenset[str]:
-    return frozenset[str]().union(*(each.phrase.words for each in statements))
+def _dropped(settlement: Settlement) -> set[str]:
+    """The words that belong only to earlier forms."""
+    replaced = {word for old in settlement.stale for word in old.value or old.words}
+    rejected = {word for each in settlement.standing for word in each.phrase.rejected}
+    return (replaced | rejected) - {word for each in settlement.holding for word in each.phrase.words}
 
 
 def _record(settlement: Settlement) -> str:
     required = _required(settlement)
-    said = (each for each in settlement.said if not each.withdrawn)
+    said = settlement.standing
     return "\n".join(f"{'[settled]' if each in required else '[user]'} {each.phrase.text}" for each in said)
 
 

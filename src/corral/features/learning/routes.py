@@ -1,4 +1,6 @@
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated
 
 from fastapi import Query
@@ -13,7 +15,8 @@ from corral.features.learning.promoting import Promotion, PromotionParams
 from corral.features.learning.skill_drafts import SkillDraft, SkillDraftParams
 from corral.features.learning.suggesting import Suggestions
 from corral.operations.past import Past
-from corral.store import sessions
+from corral.store import sessions, spending
+from corral.store.append import announce
 
 routes = router("/v1", "Learning")
 
@@ -31,17 +34,21 @@ async def suggest_skills(who: Who, asked: Annotated[SuggestionQuery, Query()]) -
 
 @routes.post("/sessions/{session_id}/skill_draft")
 async def draft_skill(who: Who, session_id: str, params: SkillDraftParams | None = None) -> SkillDraft:
-    """The parts of a SKILL.md for the kind of task that the session did. Nothing is saved."""
+    """The parts of a SKILL.md for the kind of task that the session did. Only its cost is saved."""
     material = await who.read(lambda tx: skill_drafts.gather(Past(tx, session_id)))
     material.rules = [each.phrase.text for each in (await _settlement(who, session_id)).holding]
-    return await skill_drafts.draft(material, params or SkillDraftParams(), await _drafter(who, session_id))
+    params = params or SkillDraftParams()
+    async with _drafter(who, session_id, use_model=params.use_model) as drafter:
+        return await skill_drafts.draft(material, params, drafter)
 
 
 @routes.post("/sessions/{session_id}/promotion")
 async def draft_promotion(who: Who, session_id: str, params: PromotionParams | None = None) -> Promotion:
-    """The document with the session's settled decisions in it. Nothing is saved."""
+    """The document with the session's settled decisions in it. Only its cost is saved."""
     settlement = await _settlement(who, session_id)
-    return await promoting.promotion(settlement, params or PromotionParams(), await _drafter(who, session_id))
+    params = params or PromotionParams()
+    async with _drafter(who, session_id, use_model=params.use_model) as drafter:
+        return await promoting.promotion(settlement, params, drafter)
 
 
 async def _settlement(who: Caller, session_id: str) -> decisions.Settlement:
@@ -49,7 +56,15 @@ async def _settlement(who: Caller, session_id: str) -> decisions.Settlement:
     return await asyncio.to_thread(decisions.settle, record)
 
 
-async def _drafter(who: Caller, session_id: str) -> Drafter:
-    await who.require_funds()
+@asynccontextmanager
+async def _drafter(who: Caller, session_id: str, *, use_model: bool) -> AsyncIterator[Drafter]:
+    """What it spends is charged to the session."""
     session = await who.read(lambda tx: sessions.get(tx, session_id))
-    return Drafter(who.core.models, who.core.models.roles.summary or session.setup.agent.model.id)
+    if use_model:
+        await who.read(lambda tx: spending.require_funds(tx, who.key_id, session.started_by))
+    drafter = Drafter(who.core.models, who.core.models.roles.summary or session.setup.agent.model.id)
+    try:
+        yield drafter
+    finally:
+        if drafter.bills:
+            await who.core.store.write(who.workspace_id, lambda tx: announce(tx, session_id, drafter.bills))

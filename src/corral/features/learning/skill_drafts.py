@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import unicodedata
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -9,6 +10,7 @@ from corral.context.units import content_of, text_of
 from corral.domain.errors import Invalid
 from corral.domain.events.calls import ContextToolUse, Result, Use
 from corral.domain.events.inputs import UserMessage
+from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.wire import Wire
 from corral.features.learning import commands, wording
 from corral.features.learning.drafter import Drafter, Rejected
@@ -29,6 +31,7 @@ and only commands that worked in the record. Write <placeholders> for what will 
 MOST_EVENTS, MOST_STEPS = 4000, 40
 _LONGEST_COMMAND, _LONGEST_DESCRIPTION = 1500, 1024
 _ANSWER = re.compile(r"\s*(?:---\s*)?(?:name:.*\n)?description:(.+)\n(?:---\n)?((?s:.+))", re.IGNORECASE)
+_PLACEHOLDER_OR_PROMPT = re.compile(r"<[\w -]+>|^\s*\$ ", re.MULTILINE)
 _SCRIPT = re.compile(r"^[ \t]*```(?:bash|sh|shell|console)?[ \t]*\n(.*?)^[ \t]*```|^[ \t]*```.*?```", re.M | re.DOTALL)
 
 
@@ -59,9 +62,11 @@ class Material:
 def gather(past: Past) -> Material:
     material = Material()
     calls: dict[str | None, Use] = {}
-    for _, event in islice(past.events(types_of(UserMessage, Use, Result)), MOST_EVENTS):
+    for _, event in islice(past.events(types_of(UserMessage, OutcomeDefined, Use, Result)), MOST_EVENTS):
         if isinstance(event, UserMessage):
             material.task = material.task or text_of(content_of(event.content)).strip()
+        elif isinstance(event, OutcomeDefined):
+            material.task = material.task or event.description.strip()
         elif isinstance(event, Use) and not isinstance(event, ContextToolUse):
             calls[event.id] = event
         elif isinstance(event, Result) and (call := calls.pop(event.refers_to, None)):
@@ -79,14 +84,31 @@ def gather(past: Past) -> Material:
 
 async def draft(material: Material, params: SkillDraftParams, drafter: Drafter) -> SkillDraft:
     first = next(iter(wording.sentences(material.task)), "Repeat these steps.")
-    gist = textwrap.shorten(first, 300, placeholder="…")
+    gist = _shortened(first, 300)
     description, body = f"Use for tasks like this one: {gist}", _body(material, gist)
     if params.use_model:
         written = await drafter.draft(SYSTEM, body, lambda answer: _checked(answer, material))
         description, body = written or (description, body)
-    words = [word for word in re.findall(r"[a-z0-9]+", first.partition(":")[0].lower()) if wording.words(word)]
-    name = "-".join(word[:15] for word in words[:4]) or "new-skill"
-    return SkillDraft(name=name, description=description, body=body, drafted_by=drafter.author, fault=drafter.fault)
+    return SkillDraft(
+        name=_name(first), description=description, body=body, drafted_by=drafter.author, fault=drafter.fault
+    )
+
+
+def _subject(sentence: str) -> str:
+    """Such as "Cut a release" in "Cut a release: bump the version"."""
+    return sentence.partition(": ")[0].removesuffix(":")
+
+
+def _name(sentence: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", _subject(sentence)).encode("ascii", "ignore").decode()
+    words = [word for word in re.findall(r"[a-z0-9]+", unaccented.lower()) if wording.words(word)]
+    return "-".join(word[:15] for word in words[:4]) or "new-skill"
+
+
+def _shortened(text: str, width: int) -> str:
+    """Between two words if it can be. Some languages have no spaces."""
+    lines = textwrap.wrap(text, width - 1)
+    return text if len(text) <= width else f"{lines[0]}…"
 
 
 def _body(material: Material, gist: str) -> str:
@@ -104,7 +126,7 @@ def _body(material: Material, gist: str) -> str:
         "Rules": "\n".join(f"- {rule}" for rule in material.rules if rule not in material.task),
         "What did not work": "\n\n".join(failures),
     }
-    title = textwrap.shorten(gist.partition(":")[0], 70, placeholder="…").rstrip(".")
+    title = _shortened(_subject(gist), 70).rstrip(".")
     return "\n\n".join([f"# {title}", *(f"## {name}\n\n{text}" for name, text in sections.items() if text)]) + "\n"
 
 
@@ -118,7 +140,8 @@ def _step(number: int, call: Use) -> str:
 
 
 def _fenced(script: str) -> str:
-    shown = script.strip()[:_LONGEST_COMMAND] + "\n# The rest is left out." * (len(script.strip()) > _LONGEST_COMMAND)
+    if len(shown := script.strip()) > _LONGEST_COMMAND:
+        shown = f"{shown[:_LONGEST_COMMAND]}\n# The rest is left out."
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
     return f"{fence}bash\n{shown}\n{fence}"
 
@@ -131,10 +154,11 @@ def _checked(answer: str, material: Material) -> tuple[str, str]:
         raise Rejected(f"its description does not have 1 to {_LONGEST_DESCRIPTION:,} characters")
     ran = {action.name for call in material.worked.values() for action in commands.actions(call)}
     tried = {action.name for script in material.failed for action in commands.actions_in(script)}
-    scripts = [re.sub(r"<[\w -]+>|^\s*\$ ", " ", script, flags=re.MULTILINE) for script in _SCRIPT.findall(body)]
+    scripts = [_PLACEHOLDER_OR_PROMPT.sub(" ", script) for script in _SCRIPT.findall(body)]
     told = {action.name for script in scripts for action in commands.actions_in(script)}
     if invented := sorted(name for name in told - ran - tried if not name.startswith("change ")):
         raise Rejected(f"it has a command that the session did not run: {invented[0]}")
-    if not told & ran and any(map(commands.script_of, material.worked.values())) and ran:
+    ran_commands = ran and any(map(commands.script_of, material.worked.values()))
+    if ran_commands and told.isdisjoint(ran):
         raise Rejected("it has none of the session's commands")
     return description, body

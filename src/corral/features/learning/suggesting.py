@@ -9,6 +9,7 @@ from corral.context.units import content_of, text_of
 from corral.domain.errors import NotFound
 from corral.domain.events.calls import Use
 from corral.domain.events.inputs import UserMessage
+from corral.domain.events.outcomes import OutcomeDefined
 from corral.domain.wire import Wire
 from corral.features.learning import commands, likeness, procedures
 from corral.features.learning.procedures import Suggestion, Trace
@@ -22,6 +23,8 @@ from corral.store.paging import Listing
 MOST_EVENTS = 2000
 """Of each session's messages and calls."""
 MOST_EMBEDDED, TEXTS_IN_A_REQUEST, EMBEDDING_SECONDS = 300, 16, 45
+
+_LONGEST_MESSAGE = 20_000
 
 
 class Suggestions(Wire):
@@ -63,11 +66,13 @@ def _latest(tx: Tx, count: int) -> list[str]:
 def _trace(tx: Tx, session_id: str, seen: set[str]) -> Trace:
     """A fork has the events of its source under the same ids, and those count once."""
     trace = Trace(session_id)
-    for _, event in islice(Past(tx, session_id).events(types_of(UserMessage, Use)), MOST_EVENTS):
+    for _, event in islice(Past(tx, session_id).events(types_of(UserMessage, OutcomeDefined, Use)), MOST_EVENTS):
         if event.id in seen:
             continue
         if isinstance(event, UserMessage):
-            trace.messages[event.id] = text_of(content_of(event.content))[:20_000]
+            trace.messages[event.id] = text_of(content_of(event.content))[:_LONGEST_MESSAGE]
+        elif isinstance(event, OutcomeDefined):
+            trace.messages[event.id] = event.description[:_LONGEST_MESSAGE]
         elif isinstance(event, Use) and event.evaluated_permission != "deny":
             trace.calls[event.id] = commands.described(event)[:1000], commands.actions(event)
     return trace
