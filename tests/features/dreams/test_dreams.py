@@ -8,6 +8,7 @@ import pytest
 
 from corral.domain import clock
 from corral.testing import Call, Fail, Pause, follow_plan, plan
+from tests.support import teams
 from tests.support.server import Corral, Session, only, wait_for
 
 LESSONS = {"/a.md": "- Use tabs.\n- The port is 80.\n", "/b.md": "- Use tabs.\n", "/c.md": "untouched"}
@@ -98,6 +99,49 @@ def test_a_dream_rewrites_a_copy_and_its_diff_can_be_applied(shared_corral):
     assert dream.id in [each.id for each in corral.beta.dreams.list(include_archived=True)]
 
 
+def test_a_dreamer_sees_outcomes_and_reports_but_not_inside_children(corral):
+    session = teams.team(corral, tools=(), model="scripted")
+
+    def script(request):
+        if request.system.startswith("You review"):
+            return teams.verdict("satisfied")
+        if request.system.startswith("You work."):
+            return "Thanks, inwardly." if request.results else Call("send_to_parent", {"message": "It has 12 rows."})
+        return "Done." if request.results else teams.start("worker", "Count.")
+
+    corral.model.script = script
+    session.turn(teams.outcome("Make a table."))
+    corral.model.script = follow_plan
+    calls = Call("read_session", {"session_id": session.id}), Call("search_sessions", {"query": "inwardly"})
+    read, found = results(corral, stopped(corral, dream_of(corral, store_with(corral, {}), [session.id], *calls).id))
+    assert "description: Make a table." in read and "thread_message_received: It has 12 rows." in read
+    assert found == "Nothing matches."
+
+
+def test_a_dreamer_that_tidies_as_it_goes_misses_no_memory_and_revives_none_unawares(tmp_path):
+    config = '[models.small]\nprovider = "scripted"\ncontext_window = 8000\nmax_output_tokens = 1000\n'
+    with Corral(tmp_path, config) as corral:
+        paths = [f"/{number:02} {'long ' * 40}.md" for number in range(20)]
+        store, (session, _) = store_with(corral, dict.fromkeys(paths, "")), told(corral, "Hello.")
+
+        def dreamer(request):
+            if not request.results:
+                return [Call("list_memories", {}), Call("read_memory", {"path": paths[1]})]
+            if len(request.results) > 2:
+                return "Done."
+            memories = corral.beta.memory_stores.memories
+            memories.delete(next(m.id for m in memories.list(store) if m.path == paths[1]), memory_store_id=store)
+            way_on = json.loads(re.search(r"list_memories (\{.*\})", request.results[0])[1])
+            return [Call("list_memories", way_on), write(paths[1], "Back.")]
+
+        corral.model.script = dreamer
+        dream = dream_of(corral, store, [session.id], in_place=True, model="small")
+        first, empty, second, refusal = results(corral, stopped(corral, dream.id))
+        listed = re.findall(r"^/.*\.md", f"{first}\n{second}", re.MULTILINE)
+        assert listed == paths[: len(listed)] and empty == "[It is empty.]"
+        assert "someone else has deleted" in refusal and paths[1] not in contents(corral, store)
+
+
 def test_cancel_keeps_what_was_written_and_frees_the_store(shared_corral):
     corral, store = shared_corral, store_with(shared_corral)
     session, _ = told(corral, "Hello.")
@@ -137,8 +181,7 @@ def test_a_small_model_reads_sessions_far_larger_than_its_window(tmp_path):
     config = '[roles]\ndreamer = "small"\n[models.small]\nprovider = "scripted"\n'
     with Corral(tmp_path, config + "context_window = 8000\nmax_output_tokens = 1000\n") as corral:
         session, _ = told(corral, "Hello.")
-        for number in range(25):
-            session.turn(f"FACT-{number} " + "padding " * 300)
+        session.turn(*(f"FACT-{number} " + "padding " * 300 for number in range(25)))
         store, before = store_with(corral, {}), len(corral.model.requests)
 
         def dreamer(request):

@@ -52,7 +52,7 @@ class Sides:
 
 
 def note(tx: Tx, dream: StoredDream, path: str, old: Memory | None, new: Memory | None) -> None:
-    key, now = f"{dream.id}@{sha256(path)[:32]}", clock.to_datetime(clock.now())
+    key, now = f"{dream.id}@{sha256(path)[:32]}", clock.utcnow()
     before, after = (memory.memory_version_id if memory else None for memory in (old, new))
     with suppress(NotFound):
         before = records.get(tx, Touch, key).before

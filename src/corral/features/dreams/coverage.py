@@ -25,7 +25,7 @@ class Coverage:
     async def check(self, scope: Scope, stop: str) -> Verdict:
         if not (unread := await self._store.read(scope.workspace_id, lambda tx: _unread(tx, scope))):
             return Verdict()
-        more = f" and {len(unread) - _NAMED} more" * (len(unread) > _NAMED)
+        more = f" and {len(unread) - _NAMED} more" if len(unread) > _NAMED else ""
         return Verdict(f"{_REMINDER} {', '.join(unread[:_NAMED])}{more}. Read them, then give your whole report.")
 
 

@@ -69,7 +69,7 @@ def _environment(tx: Tx) -> str:
     try:
         return records.share(tx, Environment, _ENVIRONMENT_ID).id
     except NotFound:
-        now = clock.to_datetime(clock.now())
+        now = clock.utcnow()
         environment = Environment(
             id=_ENVIRONMENT_ID,
             name="dreams",

@@ -39,7 +39,7 @@ def create(tx: Tx, models: Models, params: DreamCreate) -> StoredDream:
     model = checked_model(tx, models, source.memory_store_id, params)
     wanted = next(each for each in params.inputs if not isinstance(each, StoreRef))
     read, bookmark = _sessions(tx, source.memory_store_id, wanted)
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     dream = StoredDream(
         id=new_id("drm"),
         inputs=[each if isinstance(each, StoreRef) else read for each in params.inputs],
@@ -137,7 +137,7 @@ def end(tx: Tx, dream: StoredDream, session: SessionRow | None, **ending: Any) -
     """From this commit on the dream writes nothing. Its job archives the session once that has stopped."""
     if session and not is_at_rest(session):
         send.send(tx, session.id, [Interrupt()])
-    return change(tx, dream, ended_at=clock.to_datetime(clock.now()), **ending)
+    return change(tx, dream, ended_at=clock.utcnow(), **ending)
 
 
 def is_at_rest(session: SessionRow) -> bool:
@@ -145,4 +145,4 @@ def is_at_rest(session: SessionRow) -> bool:
 
 
 def change(tx: Tx, dream: StoredDream, **fields: Any) -> StoredDream:
-    return records.put(tx, dream.model_copy(update=fields | {"updated_at": clock.to_datetime(clock.now())}))
+    return records.put(tx, dream.model_copy(update=fields | {"updated_at": clock.utcnow()}))

@@ -33,7 +33,7 @@ def of(tx: Tx, store_id: str) -> Ledger:
     try:
         return records.get(tx, Ledger, store_id)
     except NotFound:
-        now = clock.to_datetime(clock.now())
+        now = clock.utcnow()
         return Ledger(id=store_id, created_at=now, updated_at=now)
 
 

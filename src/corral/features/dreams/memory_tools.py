@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from corral.domain import json
 from corral.domain.blocks import TextBlock
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.errors import Invalid
@@ -13,27 +14,31 @@ from corral.domain.wire import Wire
 from corral.features.dreams import changes
 from corral.features.dreams.changes import EVENT_ID, MOST_CITATIONS
 from corral.features.dreams.models import StoredDream
-from corral.features.dreams.session_tools import From, Position
-from corral.features.dreams.tool import Occasion, StoreTool, excerpt, listing
+from corral.features.dreams.tool import Occasion, Position, StoreTool, excerpt, listing
 from corral.operations import memories
 from corral.ports import Outcome
 from corral.store import Tx, records
 from corral.store import memories as rows
 
-# The lane's memo has, by path, the digest of each memory as the model last saw it.
+# The lane's memo has, by path, the digest of each memory as the model last saw it, or None once it is gone.
 _READS = Conduct(recovery=Recovery.REPEATABLE, lane="dream")
 _WRITES = Conduct(recovery=Recovery.TRANSACTIONAL, lane="dream", writes=True)
 
 
-class ListMemories(StoreTool[From]):
+class FromPath(Wire):
+    # Not a number, since the model adds and deletes memories between two pages.
+    after: Annotated[str, Field(description="To go on, as the last result says.")] = ""
+
+
+class ListMemories(StoreTool[FromPath]):
     """List the memories in the store."""
 
-    name, shape, conduct = "list_memories", From, _READS
+    name, shape, conduct = "list_memories", FromPath, _READS
 
-    def work(self, tx: Tx, now: Occasion, given: From) -> Outcome:
-        lines = [f"{each.path} ({each.content_size_bytes:,} bytes)" for each in rows.listed(tx, _store(now.dream))]
-        items = list(enumerate(lines, 1))[given.after :]
-        return Outcome.text(listing(items, now.room, lambda last: f'list_memories {{"after": {last}}}'))
+    def work(self, tx: Tx, now: Occasion, given: FromPath) -> Outcome:
+        sizes = {each.path: each.content_size_bytes for each in rows.listed(tx, _store(now.dream))}
+        items = ((path, f"{path} ({sizes[path]:,} bytes)") for path in sorted(sizes) if path > given.after)
+        return Outcome.text(listing(items, now.room, lambda last: f"list_memories {json.text({'after': last})}"))
 
 
 class Place(Wire):
@@ -66,6 +71,11 @@ class WriteMemory(StoreTool[Content]):
 
     def work(self, tx: Tx, now: Occasion, given: Content) -> Outcome:
         old = memories.find(tx, _store(now.dream), given.path)
+        if not old and now.memo.get(given.path):
+            said = (
+                f"Not saved: someone else has deleted {given.path} since you saw it. If it is needed, write it again."
+            )
+            return Outcome([TextBlock(text=said)], is_error=True, memo={given.path: None})
         _require_seen(now, old)
         return _saving(tx, now, given.path, old, given.content)
 
@@ -99,7 +109,7 @@ class DeleteMemory(StoreTool[Place]):
         old = _existing(tx, now.dream, given.path)
         _require_seen(now, old)
         effect = partial(_save, dream_id=now.dream.id, path=old.path, old=old, content=None)
-        return Outcome([TextBlock(text="Deleted.")], effect=effect)
+        return Outcome([TextBlock(text="Deleted.")], memo={old.path: None}, effect=effect)
 
 
 def _store(dream: StoredDream) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -15,12 +14,14 @@ from corral.domain.events.calls import Result, Use
 from corral.domain.events.context import HandedOff, Pinned, StateUpdated
 from corral.domain.events.inputs import Confirmation, SystemMessage, UserMessage
 from corral.domain.events.model import AgentMessage, Notice
+from corral.domain.events.outcomes import OutcomeDefined
+from corral.domain.events.threads import MessageReceived
 from corral.domain.messages import Text
 from corral.domain.resources.common import Id
 from corral.domain.wire import Wire
 from corral.features.dreams import changes
 from corral.features.dreams.models import StoredDream
-from corral.features.dreams.tool import DreamTool, Occasion, StoreTool, excerpt, listing
+from corral.features.dreams.tool import DreamTool, Occasion, Position, StoreTool, excerpt, listing
 from corral.operations.past import Past
 from corral.ports import Outcome
 from corral.search import Hit
@@ -29,12 +30,11 @@ from corral.search.terms import terms_of
 from corral.store import Tx, sessions
 from corral.store.sessions import SessionRow
 
-_WORDS = (UserMessage, SystemMessage, AgentMessage, Pinned, StateUpdated, HandedOff, Notice, Confirmation)
+_TOLD = (UserMessage, SystemMessage, OutcomeDefined, MessageReceived, Pinned, HandedOff, Notice, Confirmation)
+_WORDS = (*_TOLD, AgentMessage, StateUpdated)
 _SHOWN = types_of(*_WORDS, Use, Result)
 _WORDS_TOKENS, _CALL_TOKENS, _HEADING_TOKENS = 2000, 250, 40
 _HITS_IN_A_SESSION = 3
-
-Position = Annotated[int, Field(ge=0, lt=2**62, description="To go on, as the last result says.")]
 
 
 class From(Wire):
@@ -107,14 +107,23 @@ class SearchSessions(DreamTool[Wanted]):
         found: list[tuple[str, Hit]] = []
         for session_id in now.dream.session_ids:
             with suppress(NotFound):
-                hidden = await self.core.store.read(workspace_id, partial(_hidden, session_id=session_id))
-                search = partial(self.core.search.find, limit=_HITS_IN_A_SESSION, hidden=hidden)
-                found += ((session_id, hit) for hit in await search(workspace_id, session_id, given.query))
+                found += ((session_id, hit) for hit in await self._hits(workspace_id, session_id, given.query))
         # Scores from different logs cannot be compared.
         terms = set(terms_of(given.query))
         found.sort(key=lambda each: (not each[1].exact, -len(terms.intersection(terms_of(each[1].passage)))))
         items = enumerate(f"[{hit.event_id}] {hit.type} in {session_id}\n{hit.passage}" for session_id, hit in found)
         return Outcome.text(listing(items, now.room, lambda _: "ask with other words") if found else "Nothing matches.")
+
+    async def _hits(self, workspace_id: str, session_id: str, query: str) -> list[Hit]:
+        """Only among what `read_session` shows: a child or a summary may repeat what the user has excluded."""
+
+        def reach(tx: Tx) -> tuple[str, frozenset[str]]:
+            past = Past(tx, session_id)
+            return past.session.primary_thread_id, past.hidden
+
+        thread_id, hidden = await self.core.store.read(workspace_id, reach)
+        hits = await self.core.search.find(workspace_id, session_id, query, hidden=hidden, thread_id=thread_id)
+        return [hit for hit in hits if hit.type in _SHOWN][:_HITS_IN_A_SESSION]
 
 
 def existing(tx: Tx, dream: StoredDream) -> list[SessionRow]:
@@ -128,13 +137,10 @@ def existing(tx: Tx, dream: StoredDream) -> list[SessionRow]:
     return sorted(rows(), key=lambda session: session.created_at)
 
 
-def _hidden(tx: Tx, session_id: str) -> frozenset[str]:
-    return Past(tx, session_id).hidden
-
-
 def _narrated(event: Event, room: int) -> str:
     text = abridged(_text(event), min(room, _WORDS_TOKENS if isinstance(event, _WORDS) else _CALL_TOKENS))
-    return f"[{event.id}] {event.type}{' (failed)' * (isinstance(event, Result) and event.is_error)}: {text}"
+    failed = " (failed)" if isinstance(event, Result) and event.is_error else ""
+    return f"[{event.id}] {event.type}{failed}: {text}"
 
 
 def _text(event: Event) -> str:

@@ -4,23 +4,27 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import Annotated, ClassVar, Generic, TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field
 
 from corral.api.core import Core
+from corral.brain.typed_tool import arguments
 from corral.context import budget, tokens
 from corral.domain.calls import Conduct, Recovery
 from corral.domain.errors import Invalid
 from corral.domain.json import JsonObject
 from corral.domain.messages import ToolSpec
-from corral.domain.wire import Wire, explain
+from corral.domain.wire import Wire
 from corral.features.dreams.dreamer import dream_id_of
 from corral.features.dreams.models import StoredDream
 from corral.ports import Call, Outcome, Tool
 from corral.store import Tx, records
 
 W = TypeVar("W", bound=Wire)
+P = TypeVar("P")
+
+Position = Annotated[int, Field(ge=0, lt=2**62, description="To go on, as the last result says.")]
 
 _FOOTER_TOKENS = 70
 
@@ -52,10 +56,7 @@ class DreamTool(Tool, Generic[W]):
         )
 
     async def run(self, call: Call) -> Outcome:
-        try:
-            given = self.shape.model_validate({name: value for name, value in call.input.items() if value is not None})
-        except ValidationError as error:
-            raise Invalid(f"Invalid input: {explain(error.errors())}.") from None
+        given = arguments(call, self.shape)
         scope, transcript = call.scope, self.core.pictures.current(call.scope)
         assert transcript.setup and transcript.open_step, "a tool runs within a step"
         limit = budget.result_limit(transcript.setup.budget)
@@ -87,22 +88,27 @@ def live(tx: Tx, dream_id: str, call: Call) -> StoredDream:
     return dream
 
 
-def listing(items: Iterable[tuple[int, str]], room: int, way_on: Callable[[int], str]) -> str:
-    """As many items as fit, and then how to go on. Each comes with the number that continues after it."""
+def listing(items: Iterable[tuple[P, str]], room: int, way_on: Callable[[P], str]) -> str:
+    """As many items as fit, and then how to go on. Each comes with the place from which to continue after it."""
     shown: list[str] = []
-    last = 0
-    for number, text in items:
-        if shown and tokens.of_text(text) + 1 > room:
-            return "\n".join([*shown, f"[There is more: {way_on(last)}]"])
+    places: list[P] = []
+    for place, text in items:
+        size = tokens.of_text(text) + 1
+        if places and size > room:
+            return "\n".join([*shown, f"[There is more: {way_on(places[-1])}]"])
         shown.append(tokens.head(text, room))
-        room, last = room - tokens.of_text(text) - 1, number
+        places.append(place)
+        room -= size
     return "\n".join([*shown, "[The end.]"])
 
 
 def excerpt(text: str, offset: int, room: int) -> str:
+    if offset >= len(text) > 0:
+        raise Invalid(f"offset: the text has only {len(text):,} characters.")
     piece = tokens.head(text[offset:], room)
-    end = offset + len(piece)
-    return piece + f"\n[{len(text) - end:,} more characters: call again with offset {end}]" * (end < len(text))
+    if (end := offset + len(piece)) < len(text):
+        return f"{piece}\n[{len(text) - end:,} more characters: call again with offset {end}]"
+    return piece or "[It is empty.]"
 
 
 def _without(schema: JsonObject, key: str) -> JsonObject:
