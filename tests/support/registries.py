@@ -124,7 +124,7 @@ class Mirror(ThreadingHTTPServer):
                 (member := tarfile.TarInfo(f"package/{file}")).size = len(text)
                 archive.addfile(member, io.BytesIO(text.encode()))
         path = f"/npm/{name}/-/{name}-{version}.tgz"
-        self._redirect(path, "tarballs", buffer.getvalue())
+        self.redirect(path, "tarballs", buffer.getvalue())
         versions = self._releases.setdefault(name, {})
         versions[version] = manifest | {"dist": {"tarball": self.url("mirror", path)}}
         listing = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
@@ -139,7 +139,7 @@ class Mirror(ThreadingHTTPServer):
             (tree / path).write_text(text)
             (tree / path).chmod(0o755)
         subprocess.run(["dpkg-deb", "--build", tree, archive], check=True, capture_output=True)
-        self._redirect(f"/apt/{archive.name}", "debs", content := archive.read_bytes())
+        self.redirect(f"/apt/{archive.name}", "debs", content := archive.read_bytes())
         digest = hashlib.sha256(content).hexdigest()
         self._debs.append(f"{control}Filename: {archive.name}\nSize: {len(content)}\nSHA256: {digest}\n\n")
 
@@ -162,7 +162,7 @@ class Mirror(ThreadingHTTPServer):
         for name, data in {"InRelease": release, "Packages.gz": lists["Packages.gz"]}.items():
             self.pages["mirror", f"/apt/{name}"] = data
 
-    def _redirect(self, path, host, content):
+    def redirect(self, path, host, content):
         self.pages["mirror", path], self.pages[host, path] = self.url(host, path), content
 
 

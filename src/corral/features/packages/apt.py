@@ -90,7 +90,7 @@ class Apt(Manager):
 
 
 def _host_files(tools: HostTools, apt_config: str) -> dict[str, list[Path]]:
-    questions = [(f"{file} Dir::Etc::{file}/f {folder} Dir::Etc::{folder}/d") for file, folder in _KINDS.values()]
+    questions = [f"{file} Dir::Etc::{file}/f {folder} Dir::Etc::{folder}/d" for file, folder in _KINDS.values()]
     answers = shlex.split(tools.ask(apt_config, "shell", *" ".join(questions).split()))
     places = {name: Path(path) for name, _, path in (answer.partition("=") for answer in answers)}
     return {

@@ -15,7 +15,7 @@ from corral.domain.profile import Profile
 from corral.domain.resources.environments import CloudConfig, Environment, Limited
 from corral.domain.scope import Scope
 from corral.egress import Grant
-from corral.features.packages import languages, npm, pip, toolchains
+from corral.features.packages import cargo, gem, go, npm, pip, toolchains
 from corral.features.packages.apt import Apt
 from corral.features.packages.builds import Builds
 from corral.features.packages.host_tools import HostTools
@@ -29,7 +29,7 @@ from corral.net import Network
 from corral.ports import Mounted, Offer
 from corral.store import ANY_WORKSPACE, Store, Tx, placements, records, sessions
 
-MANAGERS: tuple[Manager, ...] = (Apt(), npm.Npm(), pip.Pip(), languages.Cargo(), languages.Gem(), languages.Go())
+MANAGERS: tuple[Manager, ...] = (Apt(), npm.Npm(), pip.Pip(), cargo.Cargo(), gem.Gem(), go.Go())
 
 _COLLECT_SECONDS = 3600
 _PROMPT = "You can install packages with {}. apt-get and sudo do not work."

@@ -20,6 +20,8 @@ from corral.net import Network
 _ASK_AGAIN_SECONDS = 300
 _LOOK_AGAIN_SECONDS = 30
 
+_MALFORMED = (OSError, ValueError, SyntaxError, KeyError, TypeError, AttributeError)
+
 _T = TypeVar("_T")
 _log = structlog.get_logger()
 
@@ -101,7 +103,7 @@ def ask(manager: Manager, tools: HostTools) -> Registries:
         indexes = [index for index in dict.fromkeys(answer.indexes) if index.host]
     except CorralError as error:
         return Registries(trouble=error.message)
-    except (OSError, ValueError, SyntaxError, KeyError) as error:  # Its text could quote a password.
+    except _MALFORMED as error:  # Its text could quote a password.
         return Registries(trouble=f"The host's {manager.name} settings could not be read ({type(error).__name__}).")
     # The same token would often let an agent publish.
     return replace(answer, indexes=indexes, credentials=[replace(one, read_only=True) for one in answer.credentials])
