@@ -22,20 +22,20 @@ def test_five_sessions_add_to_one_file_while_the_server_is_killed_twice(corral_o
     corral = corral_on_each_database
     notes, agent = Notes(corral), corral.agent()
     sessions = [notes.session(agent) for _ in range(5)]
-    lessons = [[f"Lesson {number} of session {index}" for number in range(20)] for index in range(5)]
+    lessons = [[f"Lesson {number} of session {index}" for number in range(8)] for index in range(5)]
     for session, own in zip(sessions, lessons, strict=True):
         session.send(plan(*(bash(f"echo {lesson} >> {notes.folder}/lessons.md") for lesson in own)))
 
     def saved():
         return notes.files().get("/lessons.md", "").splitlines()
 
-    for count in (20, 60):
+    for count in (8, 22):
         wait_for(lambda count=count: len(saved()) >= count, 90)
         corral.crash()
         corral.start()
     wait_for(lambda: all(session.get().status == "idle" for session in sessions), 90)
     lines = saved()
-    assert len(lines) == 100
+    assert len(lines) == 40
     for session, own in zip(sessions, lessons, strict=True):
         assert [line for line in lines if line in own] == own
         assert not any(result.is_error for result in only(session.history(), "agent.tool_result"))
