@@ -20,7 +20,7 @@ from corral.vault import Sealer
 
 def create(tx: Tx, sealer: Sealer, params: DeploymentCreate) -> Stored:
     _check(params.schedule)
-    deployment_id, now = new_id("depl"), clock.to_datetime(clock.now())
+    deployment_id, now = new_id("depl"), clock.utcnow()
     resources = tokens.take_out(tx, sealer, deployment_id, params.resources)
     plan = params.model_copy(update={"agent": _pinned(tx, params.agent), "resources": resources})
     return records.put(tx, timetable.book(tx, Stored(id=deployment_id, created_at=now, updated_at=now, plan=plan)))
@@ -71,7 +71,7 @@ def archive(tx: Tx, deployment_id: str) -> Stored:
     if deployment.archived_at:
         return deployment
     secrets.erase(tx, deployment_id)
-    archived = _touched(deployment, archived_at=clock.to_datetime(clock.now()), paused_reason=None)
+    archived = _touched(deployment, archived_at=clock.utcnow(), paused_reason=None)
     return records.put(tx, timetable.book(tx, archived), verb="archived")
 
 
@@ -104,4 +104,4 @@ def _pinned(tx: Tx, choice: AgentReference) -> AgentReference:
 
 
 def _touched(deployment: Stored, **changes: Any) -> Stored:
-    return deployment.model_copy(update=changes | {"updated_at": clock.to_datetime(clock.now())})
+    return deployment.model_copy(update=changes | {"updated_at": clock.utcnow()})

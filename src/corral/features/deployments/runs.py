@@ -88,7 +88,7 @@ def _attempt(tx: Tx, deployment: Stored, start: Launch) -> str | RunError:
 
 def _run(tx: Tx, deployment: Stored, start: Launch, trigger: Manual | Scheduled) -> Run:
     outcome = overlap.objection(tx, deployment) or _attempt(tx, deployment, start)
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     run = StoredRun(
         id=new_id("drun"),
         created_at=now,

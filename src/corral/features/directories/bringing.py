@@ -55,12 +55,9 @@ class Merge:
             return event
         session = lock_unarchived(tx, session_id := self._sides.session_id)
         busy = session.status != "idle" or isinstance(session.standing.stop_reason, RequiresAction)
-        moved = checkpoints.latest(tx, session_id), self._sides.checkpoint
-        if (
-            busy
-            or len({each and each.id for each in moved}) > 1
-            or inbox.pending(tx, session_id, session.primary_thread_id)
-        ):
+        latest, merged_with = checkpoints.latest(tx, session_id), self._sides.checkpoint
+        moved_on = (latest and latest.id) != (merged_with and merged_with.id)
+        if busy or moved_on or inbox.pending(tx, session_id, session.primary_thread_id):
             raise Conflict("The agent is at work on its files, so they cannot be changed now.")
         announce(tx, session_id, [event])
         covers = session.last_seq + 1
@@ -90,15 +87,15 @@ class Merge:
     async def _merge_contents(
         self, path: str, user: Entry | None, agent: Entry | None, sides: Sequence[Snapshot]
     ) -> None:
-        versions = [await self._sides.version(side, path) for side in sides]
-        merged = await asyncio.to_thread(merging.merge, *versions)
+        original, users, agents = [await self._sides.version(side, path) for side in sides]
+        merged = await asyncio.to_thread(merging.merge, original, users, agents)
         if merged.aside:
             self._set_aside(path)
         elif merged.conflict:
             self._conflicts[path] = "has conflict markers" if agent else "you had deleted it, and it is back"
-        if merged.version in (None, versions[1]):
+        if merged.version in (None, users):
             self._put(path, user if merged.version else None)
-        elif merged.version and merged.version != versions[2]:
+        elif merged.version and merged.version != agents:
             _, content, mode = merged.version
             pieces = (content[start : start + PIECE_BYTES] for start in range(0, len(content), PIECE_BYTES))
             await self._draft.store(self._draft.write(path, mode, time.time_ns(), pieces))

@@ -16,11 +16,7 @@ def follow(draft: Draft, files: Snapshot, sent: Snapshot, now: Snapshot) -> str:
     positions = (path for each in (files, sent) for path in each.entries if path.startswith(_POSITION))
     untouched = all(same(leaf(files, path), leaf(sent, path)) for path in positions)
     theirs = [path for path in now.entries if path.startswith(_GIT if untouched else _ADDITIONS)]
-    folders = {_GIT[:-1], *(path for path, entry in now.entries.items() if entry.kind == "directory")}
-    if not (untouched or leaf(files, f"{_GIT}HEAD")) or any(
-        (entry := files.entries.get(path)) and (entry.kind == "directory") != (path in folders)
-        for path in (_GIT[:-1], *(path for path in now.entries if path.startswith(_GIT)))
-    ):
+    if not (untouched or leaf(files, f"{_GIT}HEAD")) or _files_clash_with_folders(files, now):
         return ""  # The agent has removed the repository, or made something else of it.
     own = (f"{_GIT}config", f"{_GIT}info/exclude")
     for path in theirs:
@@ -29,3 +25,11 @@ def follow(draft: Draft, files: Snapshot, sent: Snapshot, now: Snapshot) -> str:
     if untouched:
         return "The user has committed or switched branches, and the repository's HEAD has followed."
     return "The user has committed or switched branches. Your own commits are untouched, and theirs are at user/HEAD."
+
+
+def _files_clash_with_folders(files: Snapshot, now: Snapshot) -> bool:
+    is_folder = {path: entry.kind == "directory" for path, entry in now.entries.items() if path.startswith(_GIT)}
+    is_folder[_GIT.rstrip("/")] = True
+    return any(
+        (files.entries[path].kind == "directory") != is_folder[path] for path in is_folder.keys() & files.entries
+    )

@@ -23,7 +23,8 @@ def prompt(stores: Mapping[str, MemoryStoreResource]) -> str:
     lines = [_INTRODUCTION]
     for path, store in stores.items():
         access = "read-only" if store.access == "read_only" else "writable"
-        lines.append(f"- {path} ({json.text(store.name)}, {access}){': ' * bool(store.description)}{store.description}")
+        about = f": {store.description}" if store.description else ""
+        lines.append(f"- {path} ({json.text(store.name)}, {access}){about}")
         if store.instructions:
             lines.append(f"  Instructions: {store.instructions}")
     return "\n".join(lines)

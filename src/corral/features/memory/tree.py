@@ -29,7 +29,8 @@ class Tree:
     def paths(self) -> list[str]:
         """All but the folders that could be entered. Past `MOST_ENTRIES`, a last path stands for the rest."""
         found = list(islice(self._walk(""), MOST_ENTRIES + 1))
-        return [path for path in found[:MOST_ENTRIES] if not path.endswith("/")] + [_REST] * (len(found) > MOST_ENTRIES)
+        paths = [path for path in found[:MOST_ENTRIES] if not path.endswith("/")]
+        return [*paths, _REST] if len(found) > MOST_ENTRIES else paths
 
     def digest(self, path: str) -> str | None:
         """None if there is no file. One that has not changed is not read again."""

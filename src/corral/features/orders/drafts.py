@@ -56,9 +56,8 @@ def draft(handoff: Sequence[Event], earlier: Order | None) -> tuple[Draft, Draft
 def _current_state(briefing: HandedOff) -> str:
     """Without the briefing's frame and its promise of files and `recall`, which an order cannot keep."""
     inside = briefing.text.removesuffix(briefing.goal).rpartition("</handoff>")[0]
-    return re.sub(
-        r"(?m)^## | \[sevt_\w+\]$", lambda found: "### " * (found[0] == "## "), inside.partition("\n\n")[2]
-    ).strip()
+    uncited = re.sub(r"(?m) \[sevt_\w+\]$", "", inside.partition("\n\n")[2])
+    return re.sub(r"(?m)^## ", "### ", uncited).strip()
 
 
 def _items(lines: Sequence[str]) -> str:

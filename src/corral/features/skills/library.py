@@ -14,7 +14,7 @@ from corral.store.paging import Cursor, Listing, Slice
 
 
 def create(tx: Tx, packed: Packed, digest: str, display_name: str | None) -> Skill:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     blank = Skill(
         id=new_id("skill"),
         created_at=now,
@@ -108,7 +108,7 @@ def _put_version(tx: Tx, skill: Skill, packed: Packed, digest: str) -> SkillVers
 
 
 def _with_latest(tx: Tx, skill: Skill, latest: SkillVersion | None) -> Skill:
-    now = max(clock.to_datetime(clock.now()), skill.updated_at)
+    now = max(clock.utcnow(), skill.updated_at)
     changes = {
         "latest_version_id": latest.id if latest else "",
         "latest_number": latest.number if latest else "",

@@ -15,7 +15,7 @@ from corral.domain.errors import Invalid
 from corral.domain.resources.skills import LATEST
 from corral.features.skills import archive, form, library
 from corral.features.skills.archive import Member, Packed
-from corral.features.skills.shapes import Shapes, SkillDeleted, SkillPage, SkillShown, VersionDeleted, VersionShown
+from corral.features.skills.models import Shapes, SkillDeleted, SkillPage, SkillShown, VersionDeleted, VersionShown
 from corral.store import Tx
 from corral.store.paging import Slice
 

@@ -29,6 +29,8 @@ MOST_FAILED_STARTS = 8
 
 IN_ORDER = Conduct(recovery=Recovery.TRANSACTIONAL, lane="team", writes=True)
 
+_PAUSES: dict[str | None, str] = {"requires_action": "waiting for the user", "budget_reached": "out of budget"}
+
 
 class Task(Wire):
     agent: str | roster.Definition
@@ -127,13 +129,10 @@ class ListAgents(TypedTool):
             f"{thread.id} {agent.name}: {_PAUSES.get(thread.standing.pause, thread.status)}"
             for thread, agent in members
         ]
-        startable = ", ".join(roster.by_name(call.scope.session_agent))
-        return Outcome.text(
-            "\n".join([*(lines or ["You have started none."]), *([f"Roster: {startable}"] * bool(startable))])
-        )
-
-
-_PAUSES: dict[str | None, str] = {"requires_action": "waiting for the user", "budget_reached": "out of budget"}
+        text = "\n".join(lines) or "You have started none."
+        if startable := roster.by_name(call.scope.session_agent):
+            text += f"\nRoster: {', '.join(startable)}"
+        return Outcome.text(text)
 
 
 def steps_since_message(transcript: Transcript) -> list[Step]:

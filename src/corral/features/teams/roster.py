@@ -55,7 +55,9 @@ def prompt(lead: SessionAgent) -> str:
 
 def chosen(lead: SessionAgent, choice: str | Definition) -> AgentSnapshot | InlineAgent:
     members, inline = by_name(lead), bool(lead.multiagent and lead.multiagent.allows_inline)
-    on_offer = f"The roster has: {', '.join(members) or 'nobody'}." + " You can also define one as an object." * inline
+    on_offer = f"The roster has: {', '.join(members) or 'nobody'}."
+    if inline:
+        on_offer += " You can also define one as an object."
     if isinstance(choice, Definition):
         if not inline:
             raise Invalid(f"You cannot define agents of your own. {on_offer}")

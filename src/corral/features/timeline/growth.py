@@ -1,11 +1,11 @@
 """How the context grew and shrank: its tokens by kind at each step, from one fold of the log."""
 
 import asyncio
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from corral.brain.pictures import EVENTS_IN_A_READ
 from corral.context import Transcript, tokens
@@ -17,6 +17,7 @@ from corral.domain.events.context import Compacted
 from corral.domain.events.model import RequestEnd
 from corral.domain.messages import Message
 from corral.features.timeline.outline import Outline
+from corral.models.lru import Lru
 from corral.store import Store, log
 from corral.store.lineage import Rewinds
 from corral.store.log import Entry
@@ -26,7 +27,7 @@ KEPT_IN_MEMORY = 4
 Kind = Literal["instructions", "tools", "messages", "summaries", "replies", "results"]
 Mark = Literal["masked", "compacted", "cleared", "edited", "rewound", "failed"]
 
-KINDS: tuple[Kind, ...] = ("instructions", "tools", "messages", "summaries", "replies", "results")
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _NOTES: dict[str, Kind] = {"message": "messages", "system": "messages", "pin": "messages", "late_result": "results"}
 _MARKS: dict[str, Mark] = {
@@ -126,17 +127,15 @@ def _by_kind(unit: Unit, size: int, hidden: set[str]) -> Iterator[tuple[Kind, in
 class Growths:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: OrderedDict[str, Growth] = OrderedDict()
+        self._known = Lru[Growth](KEPT_IN_MEMORY)
 
     async def of(self, workspace_id: str, outline: Outline) -> list[Sample]:
         """Of the steps that are in effect."""
         thread = outline.thread
-        growth = self._known.pop(thread.id, None)
+        growth = self._known.get(thread.id)
         if growth is None or growth.rewinds != thread.rewinds:
             growth = Growth(thread.rewinds)
-        self._known[thread.id] = growth
-        if len(self._known) > KEPT_IN_MEMORY:
-            self._known.popitem(last=False)
+            self._known.put(thread.id, growth)
         # A fold's thread cannot be cancelled, so its lock has to outlast a caller who leaves.
         return await asyncio.shield(self._extend(workspace_id, outline, growth))
 

@@ -1,7 +1,6 @@
 """Where each step of a thread starts. A step is a user's message, or one reply of the model with its calls."""
 
 from bisect import bisect_right
-from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,6 +8,7 @@ from functools import partial
 from sqlalchemy import bindparam, select
 
 from corral.domain.events.calls import Use
+from corral.models.lru import Lru
 from corral.search.contents import types_of
 from corral.store import Store, Tx, sessions, threads
 from corral.store.lineage import stretches
@@ -79,7 +79,7 @@ class Outline:
 class Outlines:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: OrderedDict[tuple[str, str | None], Numbering] = OrderedDict()
+        self._known = Lru[Numbering](KEPT_IN_MEMORY)
 
     async def of(self, workspace_id: str, session_id: str, thread_id: str | None = None) -> Outline:
         numbering = self._known.get((session_id, thread_id)) or Numbering()
@@ -87,10 +87,7 @@ class Outlines:
             workspace_id, partial(_since, session_id, thread_id, numbering.seen)
         )
         numbering.extend(news)
-        self._known[session_id, thread_id] = numbering
-        self._known.move_to_end((session_id, thread_id))
-        if len(self._known) > KEPT_IN_MEMORY:
-            self._known.popitem(last=False)
+        self._known.put((session_id, thread_id), numbering)
         # Another request may have taken the numbering past this one's moment.
         return Outline(
             session_id, thread, last_seq, numbering.starts[: max(1, bisect_right(numbering.starts, last_seq))]

@@ -60,18 +60,7 @@ def thread_of(session_id: str, query: StepQuery, tx: Tx) -> str | None:
 
 def page(outline: Outline, query: StepQuery, tx: Tx) -> Steps:
     last = min(outline.total, outline.total if query.last is None else query.last)
-    if query.problems:
-        found = _with_problems(tx, outline, last, query.limit + 1)
-        numbers, earlier = sorted(found[: query.limit]), next(iter(found[query.limit :]), None)
-    else:
-        first = query.first
-        if query.around:
-            first = max(0, outline.step_of(_seq_of(tx, outline, query.around)) - query.limit // 2)
-        if first is None:
-            first = max(0, last - query.limit + 1)
-        first = 0 if first == 1 and query.first is None else first
-        numbers = list(range(first, min(last, max(first, 1) + query.limit - 1) + 1))
-        earlier = first - 1 if first and numbers else None
+    numbers, earlier = (_problem_steps if query.problems else _adjacent_steps)(tx, outline, query, last)
     queued = inbox.pending(tx, outline.session_id, outline.thread.id)
     steps = [_step(tx, outline, number) for number in numbers]
     return Steps(
@@ -82,6 +71,24 @@ def page(outline: Outline, query: StepQuery, tx: Tx) -> Steps:
         earlier=earlier,
         queued=[_without_media(event.model_dump(mode="json")) for event in queued],
     )
+
+
+def _adjacent_steps(tx: Tx, outline: Outline, query: StepQuery, last: int) -> tuple[list[int], int | None]:
+    """The page's numbers, and the last of the page before. Step 0 comes with step 1, and takes none of the limit."""
+    first = query.first
+    if query.around:
+        first = max(0, outline.step_of(_seq_of(tx, outline, query.around)) - query.limit // 2)
+    elif first is None:
+        first = max(0, last - query.limit + 1)
+    if first == 1 and query.first is None:
+        first = 0
+    numbers = list(range(first, min(last + 1, max(first, 1) + query.limit)))
+    return numbers, first - 1 if first and numbers else None
+
+
+def _problem_steps(tx: Tx, outline: Outline, query: StepQuery, last: int) -> tuple[list[int], int | None]:
+    found = _with_problems(tx, outline, last, query.limit + 1)
+    return sorted(found[: query.limit]), found[-1] if len(found) > query.limit else None
 
 
 def _step(tx: Tx, outline: Outline, number: int) -> Step:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from corral.brain.typed_tool import arguments
 from corral.domain.blocks import Block, TextBlock
 from corral.domain.errors import CorralError, Invalid
 from corral.domain.messages import ToolSpec
@@ -19,7 +20,7 @@ from corral.domain.wire import Wire
 from corral.egress import Scrubber
 from corral.features.web import content, sources, urls
 from corral.features.web.download import Download, download
-from corral.features.web.tool import Secrets, WebTool, validated
+from corral.features.web.tool import Secrets, WebTool
 from corral.models.lru import Lru
 from corral.net import Denied, Network, addresses
 from corral.ports import Call
@@ -67,7 +68,7 @@ class Fetch(WebTool):
         self._part_bytes = tokens * BYTES_PER_TOKEN
 
     async def answer(self, call: Call, scrubber: Scrubber) -> list[Block]:
-        asked, scope = validated(_Input, call.input), call.scope
+        asked, scope = arguments(call, _Input), call.scope
         url = urls.parse(asked.url)
         if self._sources and not await sources.has_seen(self._browser.store, scope, self._sources, url):
             reason = "This URL has not appeared where the agent may take URLs from. Use one exactly as it was shown"

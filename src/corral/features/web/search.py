@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from corral.brain.typed_tool import arguments
 from corral.domain.blocks import Block, Citations, SearchResultBlock, TextBlock
 from corral.domain.errors import CorralError, Invalid
 from corral.domain.messages import ToolSpec
@@ -13,7 +14,7 @@ from corral.domain.wire import Wire
 from corral.egress import Scrubber
 from corral.features.web import urls
 from corral.features.web.services import LONGEST_QUERY, MOST_WORDS, Hit, Service
-from corral.features.web.tool import Secrets, WebTool, validated
+from corral.features.web.tool import Secrets, WebTool
 from corral.ports import Call
 
 RESULTS, RESULTS_FOR_SMALL_MODELS = 10, 4
@@ -36,7 +37,7 @@ class Search(WebTool):
         self._most = RESULTS_FOR_SMALL_MODELS if profile.short_prompt else RESULTS
 
     async def answer(self, call: Call, scrubber: Scrubber) -> list[Block]:
-        query = validated(_Input, call.input).query
+        query = arguments(call, _Input).query
         if not _fits(query):
             raise Invalid(f"query: at most {LONGEST_QUERY} characters and {MOST_WORDS} words are allowed")
         hits = await self._service.search(self._narrowed(query), self._location)

@@ -2,23 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
-
-from pydantic import ValidationError
 
 from corral.domain.blocks import Block
 from corral.domain.calls import Conduct, Recovery
-from corral.domain.errors import CorralError, Invalid
-from corral.domain.json import JsonObject
+from corral.domain.errors import CorralError
 from corral.domain.messages import ToolSpec
 from corral.domain.resources.tools import PermissionPolicy
 from corral.domain.scope import Scope
 from corral.domain.standing import web_request
-from corral.domain.wire import Wire, explain
 from corral.egress import Scrubber
 from corral.ports import Call, Outcome, Tool
 
-W = TypeVar("W", bound=Wire)
 Secrets = Callable[[Scope], Awaitable[Iterable[str]]]
 
 
@@ -39,10 +33,3 @@ class WebTool(Tool):
 
     @abstractmethod
     async def answer(self, call: Call, scrubber: Scrubber) -> list[Block]: ...
-
-
-def validated(kind: type[W], given: JsonObject) -> W:
-    try:
-        return kind.model_validate({name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise Invalid(explain(error.errors())) from None

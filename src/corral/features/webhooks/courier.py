@@ -48,7 +48,7 @@ class Courier:
         """Also says whether the failure is one that disables the endpoint."""
         import httpx2
 
-        began, body = partial(Attempt, at=clock.to_datetime(clock.now())), event.model_dump_json().encode()
+        began, body = partial(Attempt, at=clock.utcnow()), event.model_dump_json().encode()
         headers = {"content-type": "application/json", "user-agent": f"corral/{corral.__version__}"}
         try:
             async with (

@@ -51,7 +51,7 @@ def any_wants(tx: Tx, name: str) -> bool:
 def create(tx: Tx, sealer: Sealer, params: EndpointCreate) -> EndpointWithSecret:
     if len(of_workspace(tx)) >= MOST_ENDPOINTS:
         raise Invalid(f"A workspace has at most {MOST_ENDPOINTS} webhook endpoints. Delete one first.")
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     endpoint = records.put(tx, Endpoint(id=new_id("whep"), created_at=now, updated_at=now, **dict(params)))
     return EndpointWithSecret(**dict(endpoint), secret=signing.issue(tx, sealer, endpoint.id))
 
@@ -84,7 +84,7 @@ def note_success(tx: Tx, endpoint: Endpoint) -> None:
 
 
 def note_failure(tx: Tx, endpoint: Endpoint, error: str, *, fatal: bool) -> None:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     failures, since = endpoint.failures + 1, endpoint.failing_since or now
     changes: dict[str, Any] = {"failures": failures, "failing_since": since}
     if fatal or (failures >= FAILURES_TO_DISABLE and now - since >= TIME_TO_DISABLE):
@@ -94,4 +94,4 @@ def note_failure(tx: Tx, endpoint: Endpoint, error: str, *, fatal: bool) -> None
 
 
 def _save(tx: Tx, old: Endpoint, changes: dict[str, Any]) -> Endpoint:
-    return records.put(tx, old.model_copy(update=changes | {"updated_at": clock.to_datetime(clock.now())}))
+    return records.put(tx, old.model_copy(update=changes | {"updated_at": clock.utcnow()}))

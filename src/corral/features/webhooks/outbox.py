@@ -80,15 +80,15 @@ def _is_of_primary_thread(tx: Tx, notice: Notice) -> bool:
 def _event(tx: Tx, notice: Notice) -> Payload:
     owners = {"organization_id": ORGANIZATION, "workspace_id": tx.workspace_id}
     data = {"type": notice.type, "id": notice.id, **notice.details, **owners}
-    return Payload(id=new_id("event"), created_at=clock.to_datetime(clock.now()), data=data)
+    return Payload(id=new_id("event"), created_at=clock.utcnow(), data=data)
 
 
 def _post(tx: Tx, endpoint_id: str, event: Payload) -> Delivery:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     delivery = Delivery(id=new_id("whdl"), created_at=now, updated_at=now, endpoint_id=endpoint_id, event=event)
     jobs.schedule(tx, DELIVER, delivery.id, {"tried": 0})
     return records.put(tx, delivery)
 
 
 def _save(tx: Tx, delivery: Delivery, **changes: object) -> None:
-    records.put(tx, delivery.model_copy(update=changes | {"updated_at": clock.to_datetime(clock.now())}))
+    records.put(tx, delivery.model_copy(update=changes | {"updated_at": clock.utcnow()}))

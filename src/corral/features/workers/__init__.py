@@ -5,7 +5,8 @@ from functools import partial
 from corral.api.core import Core
 from corral.features import Feature
 from corral.features.workers import access, demand, leases, tokens
-from corral.features.workers.routes import key_routes, work_routes
+from corral.features.workers.key_routes import key_routes
+from corral.features.workers.routes import work_routes
 from corral.features.workers.settings import WorkerSettings
 from corral.features.workers.toolset import WorkerTools
 from corral.ports import Job

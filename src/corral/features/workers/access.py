@@ -13,6 +13,7 @@ from corral.domain import clock
 from corral.domain.blocks import FileSource, UrlSource
 from corral.domain.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from corral.domain.events.inputs import CustomToolResultParams, InputParams, WorkerResultParams
+from corral.domain.resources.environments import Environment
 from corral.domain.resources.sessions import Session
 from corral.features.workers import calls, leases, sight, tokens
 from corral.features.workers.models import HELD, EnvironmentKey, Work, key_of
@@ -148,3 +149,8 @@ def lock_work(tx: Tx, worker: Worker | None, environment_id: str, work_id: str) 
     if worker and worker.session_id and work.token_digest != worker.digest:
         raise Unauthenticated(_STALE)
     return work
+
+
+def require_self_hosted(environment: Environment) -> None:
+    if not environment.is_self_hosted:
+        raise Invalid(f"{environment.id} is a cloud environment. Only a self_hosted one has workers.")

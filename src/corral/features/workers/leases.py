@@ -70,13 +70,13 @@ def lock(tx: Tx, environment_id: str, work_id: str) -> Work:
 
 
 def save(tx: Tx, work: Work, **changes: Any) -> Work:
-    return records.put(tx, work.model_copy(update=changes | {"updated_at": clock.to_datetime(clock.now())}))
+    return records.put(tx, work.model_copy(update=changes | {"updated_at": clock.utcnow()}))
 
 
 def need(tx: Tx, environment_id: str, session_id: str) -> None:
     """Queues the session, unless it is queued already or has a worker."""
     if not (work := find(tx, environment_id, session_id)):
-        now = clock.to_datetime(clock.now())
+        now = clock.utcnow()
         _queue(tx, Work(id=session_id, environment_id=environment_id, created_at=now, updated_at=now))
     elif work.state == "stopped":
         _queue(tx, work)
@@ -86,7 +86,7 @@ def acknowledge(tx: Tx, work: Work) -> Work:
     if work.state != "queued":
         return work
     _leave_queue(tx, work)
-    return _lease(tx, work, STARTING_SECONDS, state="starting", acknowledged_at=clock.to_datetime(clock.now()))
+    return _lease(tx, work, STARTING_SECONDS, state="starting", acknowledged_at=clock.utcnow())
 
 
 def heartbeat(tx: Tx, work: Work, expected: str | None, seconds: int) -> Heartbeat:
@@ -95,7 +95,7 @@ def heartbeat(tx: Tx, work: Work, expected: str | None, seconds: int) -> Heartbe
     if extended := work.state not in ("stopping", "stopped"):
         if expected not in (None, work.latest_heartbeat_at or NO_HEARTBEAT):
             raise LeaseLost(work)
-        now = clock.to_datetime(clock.now())
+        now = clock.utcnow()
         stamp = now.isoformat(timespec="microseconds").replace("+00:00", "Z")
         changes = {"state": "active", "started_at": work.started_at or now, "latest_heartbeat_at": stamp}
         work = _lease(tx, acknowledge(tx, work), seconds, **changes)
@@ -106,7 +106,7 @@ def heartbeat(tx: Tx, work: Work, expected: str | None, seconds: int) -> Heartbe
 def stop(tx: Tx, work: Work, *, force: bool, by_its_worker: bool = False) -> Work:
     if work.state == "stopped" or (work.state == "stopping" and not force):
         return work
-    work = work.model_copy(update={"stop_requested_at": work.stop_requested_at or clock.to_datetime(clock.now())})
+    work = work.model_copy(update={"stop_requested_at": work.stop_requested_at or clock.utcnow()})
     if work.is_held and not force:
         return _lease(tx, work, work.ttl_seconds + PARTING_SECONDS, state="stopping", ttl_seconds=work.ttl_seconds)
     _leave_queue(tx, work)
@@ -117,7 +117,8 @@ def stop(tx: Tx, work: Work, *, force: bool, by_its_worker: bool = False) -> Wor
     if fruitless >= MOST_FRUITLESS_STOPS:
         for call in waiting:
             calls.close(tx, work.id, call, _GIVEN_UP)
-        work, waiting, fruitless = *_released(tx, work, "was stopped"), 0
+        work, waiting = _released(tx, work, "was stopped")
+        fruitless = 0
     now = clock.now()
     if waiting:  # After a pause, since a worker that cannot serve it would take it again at once.
         _review_at(tx, work, now + 2**fruitless * clock.SECOND // 2)
@@ -150,7 +151,7 @@ def erase(tx: Tx, work: Work) -> None:
 
 
 def _queue(tx: Tx, work: Work) -> None:
-    now = clock.to_datetime(clock.now())
+    now = clock.utcnow()
     kept = {"id", "environment_id", "created_at", "metadata", "answered_seq", "withheld", "fruitless_stops"}
     records.put(tx, Work(**work.model_dump(include=kept), updated_at=now))
     records.put(tx, Ticket(id=work.id, environment_id=work.environment_id, created_at=now, updated_at=now))
@@ -174,7 +175,8 @@ def _review_at(tx: Tx, work: Work, moment: int) -> None:
 def _released(tx: Tx, work: Work, fate: str, *, spare_custom: bool = False) -> tuple[Work, list[calls.OpenCall]]:
     """Ends the calls that its worker may have started. Also returns those that are left for the next."""
     session = sessions.get(tx, work.id)
-    still_open, waiting, withheld = [] if session.archived_at else calls.open_calls(tx, work), [], []
+    still_open = [] if session.archived_at else calls.open_calls(tx, work)
+    waiting, withheld = [], []
     for call in still_open:
         if call.is_answered:
             withheld.append(call.entry.id)

@@ -35,7 +35,7 @@ async def poll(
 
 
 async def note(store: Store, workspace_id: str, environment_id: str, worker_id: str) -> None:
-    name, now = keys.digest(worker_id), clock.to_datetime(clock.now())
+    name, now = keys.digest(worker_id), clock.utcnow()
 
     def is_known(tx: Tx) -> bool:
         with suppress(NotFound):

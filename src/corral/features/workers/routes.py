@@ -1,3 +1,5 @@
+"""An environment's queue of work."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -8,29 +10,21 @@ from corral.api.caller import Caller, Who, json_response
 from corral.api.queries import CommonQuery, PageQuery, page_of
 from corral.api.routing import router
 from corral.domain import clock, json
-from corral.domain.errors import Forbidden, Invalid, NotFound
-from corral.domain.ids import new_id
+from corral.domain.errors import Forbidden
 from corral.domain.resources.common import Page, patched
 from corral.domain.resources.environments import Environment
-from corral.features.workers import leases, polling, tokens
-from corral.features.workers.access import Worker, lock_work
+from corral.features.workers import leases, polling
+from corral.features.workers.access import Worker, lock_work, require_self_hosted
 from corral.features.workers.models import (
-    EnvironmentKey,
     Heartbeat,
-    KeyCreate,
-    KeyDeleted,
-    KeyShown,
     QueueStats,
     StopParams,
     Work,
     WorkShown,
     WorkUpdate,
-    key_of,
 )
 from corral.features.workers.settings import LeaseSeconds
-from corral.store import Tx, keys, records
-
-key_routes = router("/v1/environments/{environment_id}/keys", "Environment keys")
+from corral.store import Tx, records
 
 
 class PollQuery(CommonQuery):
@@ -45,48 +39,6 @@ class HeartbeatQuery(CommonQuery):
 
 class WorkQuery(PageQuery):
     limit: Annotated[int, Field(ge=1, le=1000)] = 20
-
-
-@key_routes.post("", response_model=KeyShown)
-async def create_environment_key(who: Who, environment_id: str, params: KeyCreate | None = None) -> Response:
-    def create(tx: Tx) -> KeyShown:
-        _require_self_hosted(records.share(tx, Environment, environment_id))
-        key_id, now = new_id("envkey"), clock.to_datetime(clock.now())
-        secret = tokens.new(tokens.KEY, tx.workspace_id, key_of(environment_id, key_id))
-        key = EnvironmentKey(
-            id=key_id,
-            environment_id=environment_id,
-            name=params.name if params else None,
-            digest=keys.digest(secret),
-            created_at=now,
-            updated_at=now,
-        )
-        return records.put(tx, key).shown(secret)
-
-    return await who.commit(create)
-
-
-@key_routes.get("", response_model=Page[KeyShown])
-async def list_environment_keys(who: Who, environment_id: str, query: Annotated[PageQuery, Query()]) -> Response:
-    def page(tx: Tx) -> Page[KeyShown]:
-        _require_self_hosted(records.get(tx, Environment, environment_id))
-        found = records.page(tx, EnvironmentKey, query.listing(), parent_id=environment_id)
-        return page_of(found.map(EnvironmentKey.shown))
-
-    return await who.show(page)
-
-
-@key_routes.delete("/{key_id}", response_model=KeyDeleted)
-async def delete_environment_key(who: Who, environment_id: str, key_id: str) -> Response:
-    """The work tokens that it was given end with it."""
-
-    def delete(tx: Tx) -> KeyDeleted:
-        if records.state(tx, EnvironmentKey.kind, key := key_of(environment_id, key_id)) == "missing":
-            raise NotFound(f"Environment {environment_id[:100]!r} has no key {key_id[:100]!r}.")
-        records.remove(tx, records.get(tx, EnvironmentKey, key))
-        return KeyDeleted(id=key_id)
-
-    return await who.commit(delete)
 
 
 def work_routes(lease_seconds: int) -> APIRouter:
@@ -111,7 +63,7 @@ def work_routes(lease_seconds: int) -> APIRouter:
     @routes.get("/stats", response_model=QueueStats)
     async def get_queue_stats(who: Who, environment_id: str) -> Response:
         def stats(tx: Tx) -> QueueStats:
-            _require_self_hosted(records.get(tx, Environment, environment_id))
+            require_self_hosted(records.get(tx, Environment, environment_id))
             return polling.stats(tx, environment_id)
 
         return await who.show(stats)
@@ -170,15 +122,10 @@ def work_routes(lease_seconds: int) -> APIRouter:
     return routes
 
 
-def _require_self_hosted(environment: Environment) -> None:
-    if not environment.is_self_hosted:
-        raise Invalid(f"{environment.id} is a cloud environment. Only a self_hosted one has workers.")
-
-
 async def _require_worker(who: Caller, environment_id: str) -> Worker:
     if isinstance(who.credential, Worker):
         return who.credential
-    _require_self_hosted(await who.read(lambda tx: records.get(tx, Environment, environment_id)))
+    require_self_hosted(await who.read(lambda tx: records.get(tx, Environment, environment_id)))
     raise Forbidden(f"This needs an environment key. POST /v1/environments/{environment_id}/keys makes one.")
 
 
