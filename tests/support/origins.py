@@ -6,6 +6,7 @@ import select
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -30,7 +31,7 @@ class Origin:
         authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert(HOST).configure_cert(tls)
         authority.cert_pem.write_to_path(home / "ca.pem")
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.origin = self
         self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
         self.url = f"https://{HOST}:{self._server.server_port}"
@@ -67,6 +68,14 @@ class Origin:
         git(folder, "checkout", "main")
         self.tokens[name] = token
         return f"{self.url}/{name}.git"
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), OSError):  # A clone may be cut short.
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
