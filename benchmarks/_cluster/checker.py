@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
+from benchmarks._histories import calls_with_results, ends_turn, missing
+
 EFFECTS = "effects.test"
 NOTICED_WITHIN = 5
 """A session that is waiting for its model finds a hands node gone only when it next calls."""
@@ -22,13 +24,11 @@ class Findings:
 def check(clients, histories, effects):
     found = Findings(doubled=sum(count > 1 for count in effects.values()))
     for client, history in zip(clients, histories, strict=True):
-        ids = [event["id"] for event in history]
-        found.lost += len({*client.acknowledged, *client.streamed} - set(ids))
-        found.gaps += client.streamed != ids
-        found.stuck += history[-1].get("stop_reason") != {"type": "end_turn"}
-        results = {event["tool_use_id"]: event for event in history if event["type"] == "agent.tool_result"}
-        for call in (event for event in history if event["type"] == "agent.tool_use"):
-            result, path = results.get(call["id"]), call["input"]["command"].partition(EFFECTS)[2]
+        found.lost += missing(client, history)
+        found.gaps += client.streamed != [event["id"] for event in history]
+        found.stuck += not ends_turn(history[-1])
+        for call, result in calls_with_results(history):
+            path = call["input"]["command"].partition(EFFECTS)[2]
             found.calls += 1
             found.lost += result is None or (not result["is_error"] and not effects.get(path))
             found.unknown += bool(result) and "unknown" in str(result["content"])
