@@ -108,3 +108,25 @@ def test_a_slow_clone_holds_up_neither_the_first_token_nor_an_interrupt(served, 
         origin.open.set()
     assert said(session.do(bash("ls slow"))[0]) == "version\n"
     assert [path for path, _ in origin.seen].count("/slow.git/info/refs") == 1
+
+
+def test_clones_of_one_repository_take_turns_and_hold_up_no_other(served, origin):
+    def started(url):
+        session = served.session(resources=[repository(url)])
+        session.send(plan(bash("cat */version")))
+        return session
+
+    def clones_of(name):
+        return [path for path, _ in origin.seen].count(f"/{name}.git/info/refs")
+
+    popular, other = origin.repository("popular"), origin.repository("unpopular")
+    origin.open.clear()
+    try:
+        sessions = [started(popular) for _ in range(5)]
+        wait_for(lambda: clones_of("popular") >= 4)
+        sessions.append(started(other))
+        wait_for(lambda: clones_of("unpopular"))
+        assert clones_of("popular") == 4
+    finally:
+        origin.open.set()
+    assert [said(only(session.settle(), "agent.tool_result")[0]) for session in sessions] == ["1\n"] * 6

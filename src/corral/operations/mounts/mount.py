@@ -29,6 +29,7 @@ from corral.vault import Sealer
 
 _KEPT_OFFERS = 4096
 _CLONES_AT_ONCE = 4
+"""For one session, and of one repository. More end no sooner, and take the processor from other sessions' replies."""
 
 
 class ResourceMounts:
@@ -41,6 +42,7 @@ class ResourceMounts:
         self._cloner = clones.Cloner(hands.errands, network)
         self._offers = Lru[Offer](_KEPT_OFFERS)
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
         self.job = Job(resources.SYNC_UPLOADS, self._run_job, at_hands=True)
 
     async def offer(self, scope: Scope, profile: Profile) -> Offer:
@@ -109,8 +111,9 @@ class ResourceMounts:
         slots = asyncio.Semaphore(_CLONES_AT_ONCE)
 
         async def clone(resource: SessionResource, repository: Repository) -> AnyProblem | None:
-            grant = await self._store.read(scope.workspace_id, lambda tx: self._grant(tx, resource.id, repository))
-            async with slots:
+            turns = self._turns.setdefault((scope.workspace_id, repository.url), asyncio.Semaphore(_CLONES_AT_ONCE))
+            async with slots, turns:
+                grant = await self._store.read(scope.workspace_id, lambda tx: self._grant(tx, resource.id, repository))
                 return await self._cloner.clone(folder, drafts, PurePosixPath(resource.mount_path), repository, grant)
 
         if not (pending := _not_cloned(folder, await self._resources(scope.workspace_id, scope.session_id))):
