@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from corral.domain.binds import Bind
+from corral.egress.proxy import Gateway
 from corral.hands import Errand
 from corral.sandbox.errors import CannotStart
 from tests.support.sandboxes import Sleeper, eventually
@@ -71,6 +72,20 @@ async def test_cancelling_ends_it(rig):
     await asyncio.wait([running])
     assert not sleeper.pid()
     assert not leftovers(rig)
+
+
+async def test_cancelling_one_that_is_ending_leaves_nothing(rig, monkeypatch):
+    close = Gateway.close
+
+    async def cancel_and_close(gateway):
+        running.cancel()
+        await asyncio.sleep(0)
+        await close(gateway)
+
+    monkeypatch.setattr(Gateway, "close", cancel_and_close)
+    await asyncio.wait([running := asyncio.create_task(run(rig, "true"))])
+    assert running.cancelled()
+    await eventually(lambda: not leftovers(rig))
 
 
 SERVER = """

@@ -74,6 +74,10 @@ class Errands:
         async def grant() -> Grant:
             return errand.grant
 
+        async def clear_away() -> None:
+            await access.close()
+            await asyncio.to_thread(folder.remove)
+
         access = Access(node, folder, grant)
         await self.prepare(errand.image)
         try:
@@ -84,8 +88,7 @@ class Errands:
             ) as sandbox:
                 yield partial(execute, sandbox, access, errand.seconds)
         finally:
-            await access.close()
-            await asyncio.shield(node.spawn(asyncio.to_thread(folder.remove)))
+            await asyncio.shield(node.spawn(clear_away()))
 
     async def prepare(self, image: str) -> str:
         """The id of the image that an errand would get, or nothing if it would have the host's own programs."""
