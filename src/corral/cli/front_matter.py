@@ -100,7 +100,7 @@ def _parse(name: str, block: str, loader: type[yaml.SafeLoader]) -> JsonObject:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " There is a no-break space, which YAML does not take for a space." if "\xa0" in block else ""
         raise Usage(f"{name}{line}: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         raise Usage(f"{name}: the front matter is not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(fields, dict | None):
         raise Usage(f"{name}: the front matter must be `key: value` lines.")
@@ -108,7 +108,17 @@ def _parse(name: str, block: str, loader: type[yaml.SafeLoader]) -> JsonObject:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, whose first value would be lost, and aliases, which can make a small file enormous."""
+    """Refuses a repeated key, whose first value would be lost, and aliases, which can make a small file enormous.
+
+    It refuses tags too: `!!set` makes a value that JSON lacks, and `! grep x` would lose the `!` that negates it.
+    """
+
+    def get_event(self) -> Any:
+        event = super().get_event()  # type: ignore[no-untyped-call]
+        if (tag := getattr(event, "tag", None)) not in (None, self.DEFAULT_SCALAR_TAG):
+            problem = f"YAML takes {tag.replace('tag:yaml.org,2002:', '!!')} for a tag. Put the value in quotes"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        return event
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
