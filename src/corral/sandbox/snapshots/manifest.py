@@ -13,6 +13,7 @@ from typing import Any
 
 from corral.blobs import Blobs
 from corral.blobs.packs import Packer, Place
+from corral.domain.errors import CorralError
 from corral.domain.json import JsonObject
 from corral.sandbox.snapshots.snapshot import EMPTY, Entry, Origin, Snapshot
 
@@ -48,7 +49,10 @@ def seal(
 async def load(blobs: Blobs, workspace_id: str, digest: str | None) -> Snapshot:
     chain: list[tuple[str, JsonObject]] = []
     while digest:
-        manifest = await asyncio.to_thread(_parsed, await _end_of(blobs, workspace_id, digest))
+        try:
+            manifest = await asyncio.to_thread(_parsed, await _end_of(blobs, workspace_id, digest))
+        except zlib.error:  # Its checksum covers all of the JSON.
+            raise CorralError(f"Blob {digest} is damaged in the server's storage.") from None
         chain.append((digest, manifest))
         digest = manifest["parent"]
     return await asyncio.to_thread(_folded, chain) if chain else EMPTY
