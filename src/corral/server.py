@@ -6,8 +6,9 @@ import os
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,9 +30,7 @@ from corral.cluster.seat import Seat, take_seat
 from corral.cluster.settings import Role
 from corral.dispatch import Dispatcher
 from corral.domain.errors import Misconfigured
-from corral.features import (
-    Feature,
-)
+from corral.features import Feature
 from corral.hands import GrantSource, Hands
 from corral.hands.node import ONLY_NODE
 from corral.models import Models
@@ -52,6 +51,14 @@ if TYPE_CHECKING:
     from corral.cluster.member import Member
 
 logger = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class _Server:
+    core: Core
+    api: Api
+    listener: Listener
+    dispatcher: Dispatcher
 
 
 def serve(
@@ -75,15 +82,16 @@ def serve(
             if role
             else None
         )
-        async with _assembled(settings, data, address, seat) as (core, api, listener), asyncio.TaskGroup() as chores:
-            tasks = [chores.create_task(_warm(core.models, api))]
+        async with _assembled(settings, data, address, seat) as server, asyncio.TaskGroup() as chores:
+            core = server.core
+            tasks = [chores.create_task(_warm(core.models, server.api))]
             tasks.append(chores.create_task(keep_tidy(core.store, core.blobs, data, settings.retention)))
             if exit_when_idle is not None:
-                tasks.append(chores.create_task(_stop_when_idle(listener, api, core, exit_when_idle)))
+                tasks.append(chores.create_task(_stop_when_idle(server, exit_when_idle)))
             logger.info("ready", url=url_of(listening), data=str(data))
             if on_ready:
                 on_ready(url_of(listening))
-            await listener.serve([listening])
+            await server.listener.serve([listening])
             for task in tasks:
                 task.cancel()
 
@@ -96,68 +104,94 @@ def serve(
 @asynccontextmanager
 async def _assembled(
     settings: Settings, data: Path, address: tuple[str, int], seat: Seat | None
-) -> AsyncIterator[tuple[Core, Api, Listener]]:
+) -> AsyncIterator[_Server]:
+    """The core, then the features on it, then what runs them: brains, jobs and the API."""
     async with AsyncExitStack() as stack:
-        models = Models(settings, os.environ, own_address=address)
-        stack.push_async_callback(models.aclose)
-        sealer, blobs = Sealer.load(data, os.environ), await Blobs.open(settings.blobs or data / "blobs")
-        store = await open_store(data, settings.database)
-        stack.push_async_callback(store.close)
-        network = Network(settings.egress)
-        vaults = Vaults(store, sealer, network)
-        stack.push_async_callback(vaults.close)
-        # Features need the hands, and the hands need what features bring, so these two are filled in below.
+        # Features need the hands, and the hands need what features bring, so these two are filled in afterwards.
         mounts: list[Mount] = []
         grants: list[GrantSource] = []
-        hands = Hands(store, blobs, settings, data, mounts, grants, network, seat.name if seat else ONLY_NODE)
-        resources = ResourceMounts(store, blobs, sealer, network, hands)
-        pictures, search = Pictures(store), LogSearch(store, models)
-        summariser = Summariser(models, settings.roles.summary)
-        points = Points(store, pictures)
-        core = Core(
-            store=store,
-            blobs=blobs,
-            models=models,
-            sealer=sealer,
-            vaults=vaults,
-            network=network,
-            hands=hands,
-            sources=Sources(store, blobs, network),
-            mounts=resources,
-            checkpoints=hands.checkpoints,
-            instructions=Instructions(store, blobs, hands),
-            points=points,
-            branches=Branches(store, points, hands.checkpoints, summariser, models, sealer),
-            pictures=pictures,
-            search=search,
-            keyring=await _keyring(store, settings.requests_per_minute),
-            busy=lambda: (member or dispatcher).is_busy(),
-            has_appointments=lambda: dispatcher.has_appointments(),
+        node_name = seat.name if seat else ONLY_NODE
+        core = await _core(
+            stack, settings, data, address, node_name, mounts, grants, lambda: (member or dispatcher).is_busy()
         )
 
         features = assembly.features(core, settings, data, grants)
         for feature in features:
             mounts += feature.mounts
             grants += feature.grants
-            store.observers += feature.observers
+            core.store.observers += feature.observers
             if feature.close:
                 stack.push_async_callback(feature.close)
         if not seat or seat.role == "hands":
-            await hands.start()
+            await core.hands.start()
         member = _member(seat, core, features) if seat else None
         features = member.features if member else features
-        toolsets = [toolset for feature in features for toolset in feature.toolsets]
-        gates = [gate for feature in features for gate in feature.gates]
-        collector = Collector(summariser, search, hands.checkpoints.changed)
-        judge = Judge(models, pictures, settings.roles.permission)
-        brains = Brains(Parts(store, blobs, models, settings.retries, pictures, collector, judge, toolsets, gates))
+
+        brains = _brains(core, settings, features)
         jobs = [brains.job, *(job for feature in features for job in feature.jobs)]
-        dispatcher = Dispatcher(store, jobs)
+        dispatcher = Dispatcher(core.store, jobs)
         await stack.enter_async_context(member.running(brains, jobs) if member else dispatcher.running())
-        api = Api(
-            core, [routes for feature in features for routes in feature.routes], member.detour if member else None
-        )
-        yield core, api, Listener(api, store.hub, member.drain if member else None)
+        routes = [routes for feature in features for routes in feature.routes]
+        api = Api(core, routes, member.detour if member else None)
+        yield _Server(core, api, Listener(api, core.store.hub, member.drain if member else None), dispatcher)
+
+
+async def _core(
+    stack: AsyncExitStack,
+    settings: Settings,
+    data: Path,
+    address: tuple[str, int],
+    node_name: str,
+    mounts: Sequence[Mount],
+    grants: Sequence[GrantSource],
+    busy: Callable[[], Awaitable[bool]],
+) -> Core:
+    models = Models(settings, os.environ, own_address=address)
+    stack.push_async_callback(models.aclose)
+    sealer, blobs = Sealer.load(data, os.environ), await Blobs.open(settings.blobs or data / "blobs")
+    store = await open_store(data, settings.database)
+    stack.push_async_callback(store.close)
+    network = Network(settings.egress)
+    vaults = Vaults(store, sealer, network)
+    stack.push_async_callback(vaults.close)
+    hands = Hands(store, blobs, settings, data, mounts, grants, network, node_name)
+    pictures = Pictures(store)
+    points = Points(store, pictures)
+    return Core(
+        store=store,
+        blobs=blobs,
+        models=models,
+        sealer=sealer,
+        vaults=vaults,
+        network=network,
+        hands=hands,
+        sources=Sources(store, blobs, network),
+        mounts=ResourceMounts(store, blobs, sealer, network, hands),
+        checkpoints=hands.checkpoints,
+        instructions=Instructions(store, blobs, hands),
+        points=points,
+        branches=Branches(store, points, hands.checkpoints, Summariser(models, settings.roles.summary), models, sealer),
+        pictures=pictures,
+        search=LogSearch(store, models),
+        keyring=await _keyring(store, settings.requests_per_minute),
+        busy=busy,
+    )
+
+
+def _brains(core: Core, settings: Settings, features: Sequence[Feature]) -> Brains:
+    summariser = Summariser(core.models, settings.roles.summary)
+    parts = Parts(
+        store=core.store,
+        blobs=core.blobs,
+        models=core.models,
+        retries=settings.retries,
+        pictures=core.pictures,
+        collector=Collector(summariser, core.search, core.checkpoints.changed),
+        judge=Judge(core.models, core.pictures, settings.roles.permission),
+        toolsets=[toolset for feature in features for toolset in feature.toolsets],
+        gates=[gate for feature in features for gate in feature.gates],
+    )
+    return Brains(parts)
 
 
 def _member(seat: Seat, core: Core, features: Sequence[Feature]) -> "Member":
@@ -187,10 +221,10 @@ async def _warm(models: Models, api: Api) -> None:
     gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
 
 
-async def _stop_when_idle(listener: Listener, api: Api, core: Core, seconds: float) -> None:
+async def _stop_when_idle(server: _Server, seconds: float) -> None:
     last_work = time.monotonic()
-    while min(api.quiet_seconds, time.monotonic() - last_work) < seconds:
+    while min(server.api.quiet_seconds, time.monotonic() - last_work) < seconds:
         await asyncio.sleep(min(1, seconds / 4))
-        if await core.busy() or await core.has_appointments():
+        if await server.core.busy() or await server.dispatcher.has_appointments():
             last_work = time.monotonic()
-    listener.stop()
+    server.listener.stop()

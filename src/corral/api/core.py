@@ -39,4 +39,3 @@ class Core:
     search: LogSearch
     keyring: Keyring
     busy: Callable[[], Awaitable[bool]]
-    has_appointments: Callable[[], Awaitable[bool]]

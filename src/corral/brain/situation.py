@@ -91,8 +91,10 @@ def obstacle(state: State, now: Situation) -> Stop | None:
     goes_on = wants_model(state, now) and not now.blocked
     if state.calls and (now.out_of_money or not goes_on):
         return "requires_action"
+    if now.blocked and state.ending:  # It only has to see its child finish.
+        return None
     if now.blocked or goes_on:
-        return "budget_reached" if now.out_of_money and not (now.blocked and state.ending) else None
+        return "budget_reached" if now.out_of_money else None
     return state.ending or ("delegated" if now.delegated else "end_turn")
 
 

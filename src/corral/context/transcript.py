@@ -1,6 +1,6 @@
 """The fold from a thread's events to its context. Its size follows the view's, and not the log's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 from corral.context import arrivals, budget, tokens
 from corral.context.assembly import OpenStep
@@ -34,6 +34,7 @@ from corral.domain.messages import Text, ToolCall
 
 AFTER_TOO_LONG = 0.75
 """The share of a refused view that the next one may have."""
+LONG_AGO = -(2**31)
 
 
 @dataclass(slots=True)
@@ -46,6 +47,9 @@ class Clocks:
     compacted: int = 0
     collected: int = 0
     collected_before: int = 0
+
+    def restarted(self) -> "Clocks":
+        return Clocks(*[self.now] * len(fields(self)))
 
     def note_collection(self) -> None:
         """Masking and then cutting, with no step between, are one collection."""
@@ -287,7 +291,7 @@ class Transcript:
         self.window.drop(lambda unit: unit.id not in self.pins and unit not in task, "cleared", event.id)
         self.goal, self.goal_event_id, self.changed_sources, self.summary = None, None, set(), None
         self.ledger, self.repeats, self.retrieves, self.retrieval_due = Ledger(), Repeats(), False, False
-        self.lasting, self.clocks = Lasting(), Clocks(*[self.clocks.now] * 6)
+        self.lasting, self.clocks = Lasting(), self.clocks.restarted()
 
     def _drop_branch(self, event: BranchDropped) -> None:
         """Only the model's own steps go. What the user said meanwhile stays."""
@@ -295,7 +299,7 @@ class Transcript:
         gone: list[Unit] = self.window.drop(lambda unit: unit.id in dead, "a dead end that the model dropped", event.id)
         self.dropping, self.repeats = None, Repeats()
         # The goal may have been set in those steps, so it is due again.
-        self.clocks.recapped = -(2**31)
+        self.clocks.recapped = LONG_AGO
         lesson = (
             f"<dead_end>\nYou dropped {len(gone) - 1} of your steps from view, starting at {gone[0].id}. "
             f"What they did to files is still there. Your note:\n{event.note}\n</dead_end>"
