@@ -218,7 +218,14 @@ async def _warm(models: Models, api: Api) -> None:
     await asyncio.sleep(0.2)  # An import holds the interpreter's lock, and whoever started the server is waiting.
     await models.warm()
     await api.warm()
+    _settle_collector()
+
+
+def _settle_collector() -> None:
     gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
+    # A session's objects grow old before they become garbage. At the threshold that suits a command's imports, five
+    # million would pile up between full collections. At Python's own, a busy server would pause for one too often.
+    gc.set_threshold(10_000, 3, 3)
 
 
 async def _stop_when_idle(server: _Server, seconds: float) -> None:
