@@ -1,5 +1,10 @@
+import gc
 import json
+import os
+import resource
 import socket
+import weakref
+from contextlib import ExitStack
 from functools import partial
 from itertools import takewhile
 
@@ -97,3 +102,31 @@ def test_shutting_down_ends_streams_cleanly(corral):
         corral.stop()
         assert list(stream) == []
     assert corral.process.exitcode == 0
+
+
+def few_files():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+
+def test_streams_are_not_held_to_the_shells_limit_on_open_files(tmp_path):
+    with Corral(tmp_path, prepare=few_files) as corral, ExitStack() as opened:
+        path = corral.session().path + "/events/stream"
+        assert all(opened.enter_context(corral.http.stream("GET", path)).is_success for _ in range(80))
+
+
+def tell_of_freed_readers():
+    gc.disable()
+    begin = streams._Reader.__init__
+
+    def begin_and_watch(reader, *arguments):
+        begin(reader, *arguments)
+        weakref.finalize(reader, os.write, 2, b"a reader was freed\n")
+
+    streams._Reader.__init__ = begin_and_watch
+
+
+def test_a_stream_is_freed_when_its_client_leaves_without_waiting_for_the_collector(tmp_path):
+    with Corral(tmp_path, prepare=tell_of_freed_readers) as corral:
+        with corral.http.stream("GET", corral.session().path + "/events/stream"):
+            pass
+        assert wait_for(lambda: "a reader was freed" in (tmp_path / "server.log").read_text(), seconds=10)

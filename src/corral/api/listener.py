@@ -1,10 +1,11 @@
 """Serves the application on a socket until the process is told to stop."""
 
 import asyncio
+import resource
 import signal
 import socket
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -14,9 +15,11 @@ from corral.domain.errors import Misconfigured
 from corral.store.hub import Hub
 
 GRACE_SECONDS = 3
+OPEN_FILES = 65_536
 
 
 def bind(host: str, port: int) -> socket.socket:
+    _allow_open_files()
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
@@ -24,6 +27,15 @@ def bind(host: str, port: int) -> socket.socket:
     except OSError as error:
         reason = (error.strerror or str(error)).partition(" (while")[0]
         raise Misconfigured(f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port.") from None
+
+
+def _allow_open_files() -> None:
+    """Each stream takes one. A shell allows 1,024, or 256 on macOS, until a program asks for more."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(most, OPEN_FILES)
+    if 0 <= allowed < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def url_of(listener: socket.socket) -> str:

@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from functools import partial
 
-from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from corral.api import confinement, rendering
 from corral.api.caller import Caller
+from corral.api.responses import EventStream
 from corral.domain import clock
 from corral.domain.errors import Invalid, NotFound, Unavailable
 from corral.domain.events import Event
@@ -30,17 +31,14 @@ LONGEST_QUEUE = 512
 BATCH = 200
 OUTAGE_PAUSE = 0.5
 
-_HEADERS = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
 
-
-async def stream(who: Caller, view: View, last_event_id: str | None, previews: Collection[str]) -> StreamingResponse:
+async def stream(who: Caller, view: View, last_event_id: str | None, previews: Collection[str]) -> EventStream:
     seq, session = await who.read(partial(_starting_point, view, last_event_id))
     previews = () if isinstance(who.credential, confinement.Confined) else previews
     reader = _Reader(who, view, seq, view.child_thread_id or session.primary_thread_id, previews)
     if session.archived_at:
         reader.hear(SessionTerminated(processed_at=clock.to_datetime(session.archived_at)))
-    frames = reader.frames()
-    return StreamingResponse(frames, media_type="text/event-stream", headers=_HEADERS)
+    return _Response(reader)
 
 
 def _starting_point(view: View, last_event_id: str | None, tx: Tx) -> tuple[int, SessionRow]:
@@ -62,7 +60,7 @@ class _Reader:
         self._who, self._view, self._seq, self._thread_id, self._previews = who, view, seq, thread_id, previews
         self._queue: deque[list[Entry] | Preview | Event | Missed | None] = deque()
         self._news = asyncio.Event()
-        self._behind = True
+        self._behind, self._wanted = True, True
         self._previewing: str | None = None
         self._replayed: set[str] = set()
         self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
@@ -74,7 +72,7 @@ class _Reader:
             hub.listen(CLOSING, self.hear),
             suppress(Unavailable, NotFound),  # The client resumes with Last-Event-ID.
         ):
-            while True:
+            while self._wanted:
                 if time.monotonic() >= self._next_beat:
                     self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
                     yield b": still here\n\n"
@@ -102,6 +100,10 @@ class _Reader:
             self._queue.clear()
             self._behind, self._previewing = True, None  # A preview may stop early, but must have no hole.
         self._queue.append(item)
+        self._news.set()
+
+    def stop(self) -> None:
+        self._wanted = False
         self._news.set()
 
     async def _wait(self) -> None:
@@ -156,6 +158,25 @@ class _Reader:
         if wanted and upcoming.type == "agent.message":
             self._previewing = upcoming.id
         return wanted
+
+
+class _Response(EventStream):
+    """Asks its reader to stop when the client leaves.
+
+    Starlette would cancel it, which ties the whole request into a cycle that waits for a full garbage collection.
+    """
+
+    def __init__(self, reader: _Reader) -> None:
+        super().__init__(reader.frames())
+        self._reader = reader
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        leaving = asyncio.create_task(self.listen_for_disconnect(receive))
+        leaving.add_done_callback(lambda _: self._reader.stop())
+        try:
+            await self.stream_response(send)
+        finally:
+            leaving.cancel()
 
 
 def _frame(name: str, data: bytes) -> bytes:
