@@ -1,10 +1,11 @@
 """Finds out who is calling, and what they may ask for."""
 
+import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar, get_args
 
@@ -49,6 +50,7 @@ class Credential(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class ApiKey(Credential):
+    digest: str = field(repr=False)
     role: Role
     requests_per_minute: int | None = None
     is_capped: bool = False
@@ -68,10 +70,13 @@ class Keyring:
         """`fixed` maps keys that are not in the database, such as CORRAL_API_KEY, to their workspaces."""
         self._store, self._usual_rate, self._rates = store, requests_per_minute, Rates()
         self._fixed = {
-            keys.digest(key): ApiKey(id=ENVIRONMENT_KEY.id, workspace_id=workspace_id, role="admin")
+            (digest := keys.digest(key)): ApiKey(
+                id=ENVIRONMENT_KEY.id, workspace_id=workspace_id, digest=digest, role="admin"
+            )
             for key, workspace_id in fixed.items()
         }
         self._remembered: dict[str, tuple[ApiKey, float]] = {}
+        self._lookups: dict[str, asyncio.Task[ApiKey | None]] = {}
         self._others: dict[str, Identify] = {}
 
     def accept(self, prefix: str, identify: Identify) -> None:
@@ -80,7 +85,7 @@ class Keyring:
 
     def forget(self) -> None:
         """Makes a change to a key count at once."""
-        self._remembered = {}
+        self._remembered, self._lookups = {}, {}
 
     async def admit(self, request: Request) -> Credential:
         credential = await self.identify(request.headers)
@@ -105,11 +110,27 @@ class Keyring:
             raise Forbidden("anthropic-workspace-id: this key belongs to another workspace")
         return found
 
+    def vouches_for(self, credential: Credential) -> bool:
+        """A quick way to know that `identify` would give the same again. False says nothing."""
+        return isinstance(credential, ApiKey) and self._known(credential.digest) == credential
+
+    def _known(self, digest: str) -> ApiKey | None:
+        key, until = self._remembered.get(digest, (None, 0))
+        return key if time.monotonic() < until else self._fixed.get(digest)
+
     async def _api_key(self, token: str) -> ApiKey | None:
+        """Callers share a lookup. Streams ask at each frame, so a read for each would bury a database that is slow."""
+        digest, lookups = keys.digest(token), self._lookups
+        if known := self._known(digest):
+            return known
+        if digest not in lookups:
+            lookups[digest] = asyncio.create_task(self._look_up(digest))
+            lookups[digest].add_done_callback(lambda _: lookups.pop(digest))
+        return await asyncio.shield(lookups[digest])
+
+    async def _look_up(self, digest: str) -> ApiKey | None:
         # If `forget` is called during the read, what was read goes into the dict that it has dropped.
-        digest, remembered, asked_at = keys.digest(token), self._remembered, time.monotonic()
-        if (known := remembered.get(digest)) and asked_at < known[1]:
-            return known[0]
+        remembered, asked_at = self._remembered, time.monotonic()
         if not (found := await self._store.read(ANY_WORKSPACE, partial(keys.find, key_digest=digest))):
             return None
         workspace_id, key = found
@@ -119,6 +140,7 @@ class Keyring:
         credential = ApiKey(
             id=key.id,
             workspace_id=workspace_id,
+            digest=digest,
             role=key.role,
             requests_per_minute=key.requests_per_minute,
             is_capped=key.monthly_cap_usd is not None,

@@ -61,7 +61,7 @@ class Route(LazyRoute):
         here = partial(self._answer, handle, request, credential)
         response = await (detour(request, here) if detour else here())
         if isinstance(response, StreamingResponse) and response.media_type == "text/event-stream":
-            response.body_iterator = _while_permitted(request, response.body_iterator)
+            response.body_iterator = _while_permitted(request, credential, response.body_iterator)
         return response
 
     async def _answer(self, handle: _Handler, request: Request, credential: Credential) -> Response:
@@ -111,13 +111,14 @@ def takes_a_form(routes: APIRouter, path: str, answer: type, **parts: JsonObject
     return declare
 
 
-async def _while_permitted(request: Request, frames: AsyncIterable[T]) -> AsyncIterator[T]:
+async def _while_permitted(request: Request, credential: Credential, frames: AsyncIterable[T]) -> AsyncIterator[T]:
     """A stream may stay open for days, and must not outlast its key."""
     core: Core = request.app.state.core
     try:
         async for frame in frames:
-            with suppress(Unavailable):
-                await (await core.keyring.identify(request.headers)).permit(request)
+            if not core.keyring.vouches_for(credential):
+                with suppress(Unavailable):
+                    await (await core.keyring.identify(request.headers)).permit(request)
             yield frame
     except (Unauthenticated, Forbidden):
         return
