@@ -5,9 +5,11 @@ from typing import Literal
 from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
 from corral.domain import json
-from corral.store.tables import events, sessions, threads
+from corral.store.tables import UNSETTLED, events, sessions, threads
 
 State = Literal["waiting", "running", "failed", "done"]
+
+AT_WORK = ("running", "rescheduling")
 
 _QUESTION = "corral.question_asked"
 _AFTER_A_QUESTION = 200
@@ -15,13 +17,13 @@ _AFTER_A_QUESTION = 200
 
 
 def in_state(state: State) -> ColumnElement[bool]:
-    idle, running = sessions.c.status == "idle", sessions.c.status.in_(("running", "rescheduling"))
+    idle, running = sessions.c.status == "idle", sessions.c.status.in_(AT_WORK)
     waits = or_(_stopped_by("requires_action", "budget_reached"), _has_asked())
     failed = _stopped_by("retries_exhausted", "refusal")
     return {
-        "waiting": or_(and_(idle, waits), and_(running, _has_a_waiting_child())),
-        "running": running,
-        "failed": and_(idle, failed),
+        "waiting": and_(UNSETTLED, or_(and_(idle, waits), and_(running, _has_a_waiting_child()))),
+        "running": and_(UNSETTLED, running),
+        "failed": and_(UNSETTLED, idle, failed),
         "done": and_(idle, ~or_(waits, failed)),
     }[state]
 

@@ -127,8 +127,12 @@ def page(tx: Tx, listing: Listing, only: Filter) -> Slice[SessionRow]:
         conditions.append(sessions.c.started_by == only.started_by)
     if only.statuses:
         conditions.append(sessions.c.status.in_(only.statuses))
+        if set(only.statuses).issubset(session_states.AT_WORK):
+            conditions.append(session_states.in_state("running"))
     if only.id_prefix:
         conditions.append(sessions.c.id.startswith(only.id_prefix, autoescape=True))
+        if tx.connection.dialect.name == "sqlite":  # There, only a range is looked up by the key.
+            conditions.append(sessions.c.id.between(only.id_prefix, only.id_prefix + "~"))
     if only.memory_store_id:
         conditions.append(sessions.c.id.in_(records.parents_of(SessionResource, only.memory_store_id)))
     if only.state:

@@ -16,7 +16,7 @@ from corral.domain.events.calls import ToolResult
 from corral.domain.events.model import Spending
 from corral.domain.resources.keys import ENVIRONMENT_KEY, Grouping, UsageRow
 from corral.store.paging import Period
-from corral.store.tables import api_keys, sessions, spending
+from corral.store.tables import UNSETTLED, api_keys, sessions, spending
 from corral.store.tx import Tx, owned
 
 HOUR = 3600 * clock.SECOND
@@ -103,7 +103,7 @@ def require_funds(tx: Tx, *key_ids: str | None) -> None:
 def unfinished_sessions(tx: Tx, key_id: str) -> list[str]:
     """Those of the key's that a cap may be holding up, or one of whose threads it may."""
     paused = sessions.c.standing.contains('"stop_reason":{"type":"budget_reached"')
-    query = select(sessions.c.id).where(owned(sessions, "started_by"), sessions.c.archived_at.is_(None))
+    query = select(sessions.c.id).where(owned(sessions, "started_by"), UNSETTLED)
     return list(tx.run(query.where(paused | (sessions.c.status != "idle")), the_started_by=key_id).scalars())
 
 

@@ -97,6 +97,12 @@ records = _owned(
 
 _HAS_TAB = text("tab IS NOT NULL")
 
+UNSETTLED = text(
+    "(status IN ('running', 'rescheduling') OR status = 'idle' AND"
+    """ (standing NOT LIKE '%"stop_reason":{"type":"end_turn"%' OR setup LIKE '%"ask_user"%'))"""
+)
+"""The few sessions that are at work, have failed or may need someone. Adding it to a query for them saves a scan."""
+
 sessions = _owned(
     "sessions",
     ("id",),
@@ -122,6 +128,7 @@ sessions = _owned(
     Index("sessions_by_environment", "workspace_id", "environment_id"),
     Index("sessions_by_deployment", "workspace_id", "deployment_id", "created_at", "id"),
     Index("sessions_with_tabs", "workspace_id", "started_by", sqlite_where=_HAS_TAB, postgresql_where=_HAS_TAB),
+    Index("sessions_unsettled", "workspace_id", "created_at", "id", sqlite_where=UNSETTLED, postgresql_where=UNSETTLED),
 )
 
 threads = _owned(

@@ -12,11 +12,10 @@ from corral.domain.errors import Forbidden, Unavailable
 from corral.features.telemetry.metrics import Metrics
 from corral.features.telemetry.settings import TelemetrySettings
 from corral.store import ANY_WORKSPACE, Tx, keys
+from corral.store.session_states import AT_WORK, in_state
 from corral.store.tables import jobs, sessions
 
 PATIENCE_SECONDS = 2
-
-_AT_WORK = ("running", "rescheduling")
 
 
 def routes_of(metrics: Metrics, settings: TelemetrySettings) -> APIRouter:
@@ -49,11 +48,11 @@ async def _look_at_database(core: Core, metrics: Metrics) -> None:
         return
     metrics.database_up.set(1)
     metrics.jobs_due.set(due)
-    for status in _AT_WORK:
+    for status in AT_WORK:
         metrics.sessions.labels(status).set(at_work.get(status, 0))
 
 
 def _counts(tx: Tx) -> tuple[dict[str, int], int]:
-    by_status = select(sessions.c.status, func.count().label("number")).where(sessions.c.status.in_(_AT_WORK))
+    by_status = select(sessions.c.status, func.count().label("number")).where(in_state("running"))
     at_work = {row.status: row.number for row in tx.run(by_status.group_by(sessions.c.status))}
     return at_work, tx.run(select(func.count()).where(jobs.c.due_at <= clock.now())).scalar_one()

@@ -142,6 +142,17 @@ def upgrade() -> None:
     op.create_index(
         "sessions_with_tabs", "sessions", ["workspace_id", "started_by"], sqlite_where=has_tab, postgresql_where=has_tab
     )
+    unsettled = text(
+        "(status IN ('running', 'rescheduling') OR status = 'idle' AND"
+        """ (standing NOT LIKE '%"stop_reason":{"type":"end_turn"%' OR setup LIKE '%"ask_user"%'))"""
+    )
+    op.create_index(
+        "sessions_unsettled",
+        "sessions",
+        ["workspace_id", "created_at", "id"],
+        sqlite_where=unsettled,
+        postgresql_where=unsettled,
+    )
     op.create_index("records_by_age", "records", ["workspace_id", "kind", "parent_id", "created_at", "id"])
     op.create_index("sessions_by_age", "sessions", ["workspace_id", "created_at", "id"])
     op.create_index("sessions_by_agent", "sessions", ["workspace_id", "agent_id", "created_at", "id"])
