@@ -11,6 +11,7 @@ from corral.domain import json
 from corral.domain.events import Event
 from corral.domain.events.base import EXTENSION_PREFIX
 from corral.store.paging import Cursor, Listing, Period, Slice
+from corral.store.prepared import Prepared
 from corral.store.tables import events, inbox
 from corral.store.tx import Tx, owned
 
@@ -62,6 +63,7 @@ class View:
 
 _ENTRIES = select(*(events.c[name] for name in Entry._fields)).where(owned(events, "session_id"))
 _AFTER = _ENTRIES.where(events.c.seq > bindparam("after")).order_by(events.c.seq)
+_NEXT = Prepared(_AFTER.limit(bindparam("most")))
 _HISTORY = _AFTER.where(events.c.thread_id == bindparam("thread_id"), events.c.seq <= bindparam("last"))
 _ANSWERS = _AFTER.where(events.c.refers_to == bindparam("call_id"))
 _BY_ID = _ENTRIES.where(events.c.id == bindparam("event_id"))
@@ -73,7 +75,7 @@ def topic(session_id: str) -> str:
 
 
 def after(tx: Tx, session_id: str, seq: int, limit: int) -> list[Entry]:
-    return [Entry._make(row) for row in tx.run(_AFTER.limit(limit), the_session_id=session_id, after=seq)]
+    return [Entry._make(row) for row in tx.rows(_NEXT, the_session_id=session_id, after=seq, most=limit)]
 
 
 def history(tx: Tx, session_id: str, thread_id: str, seqs: range) -> list[Entry]:

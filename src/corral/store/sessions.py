@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from sqlalchemy import Row, delete, select, update
@@ -160,7 +161,13 @@ def _setup_columns(setup: SessionSetup) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=64)
+def _setup(stored: str) -> SessionSetup:
+    """A turn reads it several times, and it holds the whole agent."""
+    return SessionSetup.model_validate_json(stored)
+
+
 def _parsed(row: Row[Any]) -> SessionRow:
-    setup, standing = SessionSetup.model_validate_json(row.setup), Standing.model_validate_json(row.standing)
+    setup, standing = _setup(row.setup), Standing.model_validate_json(row.standing)
     times = row.created_at, row.updated_at, row.archived_at
     return SessionRow(row.id, row.primary_thread_id, setup, row.status, standing, row.last_seq, *times, row.started_by)

@@ -118,5 +118,5 @@ def _parsed(row: Row[Any]) -> ThreadRow:
     counts = row.epoch, row.last_seq, row.fruitless_wakes
     times = row.created_at, row.updated_at, row.archived_at
     return ThreadRow(
-        *names, Standing.model_validate_json(row.standing), bool(row.busy), *counts, json.loads(row.rewinds), *times
+        *names, Standing.model_validate_json(row.standing), row.busy, *counts, json.loads(row.rewinds), *times
     )
