@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field, StringConstraints
 
+from corral.domain import clock
 from corral.domain.errors import Invalid
 from corral.domain.wire import Wire
 
@@ -34,6 +35,10 @@ class Record(Wire):
     created_at: datetime
     updated_at: datetime
     archived_at: datetime | None = None
+
+    def touched(self, **changes: object) -> Self:
+        """A copy with these changes, updated now."""
+        return self.model_copy(update=changes | {"updated_at": clock.utcnow()})
 
     @property
     def key(self) -> str:

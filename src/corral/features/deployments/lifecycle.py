@@ -1,7 +1,6 @@
 """Making, changing, pausing and archiving deployments."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from corral.domain import clock
 from corral.domain.cron import Cron
@@ -47,7 +46,7 @@ def update(tx: Tx, sealer: Sealer, deployment_id: str, params: DeploymentUpdate)
         plan = plan.model_copy(update={"resources": tokens.take_out(tx, sealer, deployment_id, plan.resources)})
     elif plan == old.plan:
         return old
-    new = _touched(old, plan=plan)
+    new = old.touched(plan=plan)
     # Booking again would drop a slot that is due this instant.
     return records.put(tx, new if plan.schedule == old.plan.schedule else timetable.book(tx, new))
 
@@ -56,14 +55,14 @@ def pause(tx: Tx, deployment_id: str, reason: PausedReason) -> Stored:
     deployment = require_live(records.lock(tx, Stored, deployment_id))
     if deployment.paused_reason:
         return deployment
-    return records.put(tx, timetable.book(tx, _touched(deployment, paused_reason=reason)), verb="paused")
+    return records.put(tx, timetable.book(tx, deployment.touched(paused_reason=reason)), verb="paused")
 
 
 def unpause(tx: Tx, deployment_id: str) -> Stored:
     deployment = require_live(records.lock(tx, Stored, deployment_id))
     if not deployment.paused_reason:
         return deployment
-    return records.put(tx, timetable.book(tx, _touched(deployment, paused_reason=None)), verb="unpaused")
+    return records.put(tx, timetable.book(tx, deployment.touched(paused_reason=None)), verb="unpaused")
 
 
 def archive(tx: Tx, deployment_id: str) -> Stored:
@@ -71,7 +70,7 @@ def archive(tx: Tx, deployment_id: str) -> Stored:
     if deployment.archived_at:
         return deployment
     secrets.erase(tx, deployment_id)
-    archived = _touched(deployment, archived_at=clock.utcnow(), paused_reason=None)
+    archived = deployment.touched(archived_at=clock.utcnow(), paused_reason=None)
     return records.put(tx, timetable.book(tx, archived), verb="archived")
 
 
@@ -101,7 +100,3 @@ def _pinned(tx: Tx, choice: AgentReference) -> AgentReference:
     agent = records.share(tx, Agent, choice.id)  # Or it could be archived meanwhile, and miss this deployment.
     agent.require_unarchived()
     return choice.model_copy(update={"version": choice.version or agent.version})
-
-
-def _touched(deployment: Stored, **changes: Any) -> Stored:
-    return deployment.model_copy(update=changes | {"updated_at": clock.utcnow()})

@@ -145,4 +145,4 @@ def is_at_rest(session: SessionRow) -> bool:
 
 
 def change(tx: Tx, dream: StoredDream, **fields: Any) -> StoredDream:
-    return records.put(tx, dream.model_copy(update=fields | {"updated_at": clock.utcnow()}))
+    return records.put(tx, dream.touched(**fields))

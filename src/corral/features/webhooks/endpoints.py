@@ -63,11 +63,11 @@ def update(tx: Tx, endpoint_id: str, params: EndpointUpdate) -> Endpoint:
         raise Invalid(f"{cleared[0]}: cannot be cleared")
     if params.status not in (None, old.status):
         changes |= _HEALTHY | {"disabled_reason": None}
-    return _save(tx, old, changes)
+    return records.put(tx, old.touched(**changes))
 
 
 def rotate(tx: Tx, sealer: Sealer, endpoint_id: str, params: Rotation) -> EndpointWithSecret:
-    endpoint = _save(tx, records.lock(tx, Endpoint, endpoint_id), {})
+    endpoint = records.put(tx, records.lock(tx, Endpoint, endpoint_id).touched())
     return EndpointWithSecret(**dict(endpoint), secret=signing.issue(tx, sealer, endpoint_id, params.overlap_seconds))
 
 
@@ -80,7 +80,7 @@ def delete(tx: Tx, endpoint_id: str) -> EndpointDeleted:
 
 def note_success(tx: Tx, endpoint: Endpoint) -> None:
     if endpoint.failures:
-        _save(tx, endpoint, _HEALTHY)
+        records.put(tx, endpoint.touched(**_HEALTHY))
 
 
 def note_failure(tx: Tx, endpoint: Endpoint, error: str, *, fatal: bool) -> None:
@@ -90,8 +90,4 @@ def note_failure(tx: Tx, endpoint: Endpoint, error: str, *, fatal: bool) -> None
     if fatal or (failures >= FAILURES_TO_DISABLE and now - since >= TIME_TO_DISABLE):
         reason = error if fatal else f"{failures} deliveries in a row have failed. The last: {error}"
         changes |= {"status": "disabled", "disabled_reason": reason}
-    _save(tx, endpoint, changes)
-
-
-def _save(tx: Tx, old: Endpoint, changes: dict[str, Any]) -> Endpoint:
-    return records.put(tx, old.model_copy(update=changes | {"updated_at": clock.utcnow()}))
+    records.put(tx, endpoint.touched(**changes))

@@ -49,7 +49,7 @@ def record(tx: Tx, delivery: Delivery, url: str, attempt: Attempt, *, fatal: boo
     if attempt.error and not fatal and tried < len(RETRY_SECONDS):
         due_at = clock.now() + int(RETRY_SECONDS[tried] * clock.SECOND)
         jobs.schedule(tx, DELIVER, delivery.id, {"tried": tried + 1}, due_at=due_at)
-        _save(tx, delivery, next_attempt_at=clock.to_datetime(due_at))
+        records.put(tx, delivery.touched(next_attempt_at=clock.to_datetime(due_at)))
         return
     close(tx, delivery, "failed" if attempt.error else "delivered")
     with suppress(NotFound):
@@ -63,7 +63,7 @@ def record(tx: Tx, delivery: Delivery, url: str, attempt: Attempt, *, fatal: boo
 
 def close(tx: Tx, delivery: Delivery, status: DeliveryStatus) -> None:
     jobs.schedule(tx, FORGET, delivery.id, due_at=clock.now() + int(KEEP_SECONDS * clock.SECOND))
-    _save(tx, delivery, status=status, next_attempt_at=None)
+    records.put(tx, delivery.touched(status=status, next_attempt_at=None))
 
 
 def forget(tx: Tx, delivery_id: str) -> None:
@@ -88,7 +88,3 @@ def _post(tx: Tx, endpoint_id: str, event: Payload) -> Delivery:
     delivery = Delivery(id=new_id("whdl"), created_at=now, updated_at=now, endpoint_id=endpoint_id, event=event)
     jobs.schedule(tx, DELIVER, delivery.id, {"tried": 0})
     return records.put(tx, delivery)
-
-
-def _save(tx: Tx, delivery: Delivery, **changes: object) -> None:
-    records.put(tx, delivery.model_copy(update=changes | {"updated_at": clock.utcnow()}))

@@ -70,7 +70,7 @@ def lock(tx: Tx, environment_id: str, work_id: str) -> Work:
 
 
 def save(tx: Tx, work: Work, **changes: Any) -> Work:
-    return records.put(tx, work.model_copy(update=changes | {"updated_at": clock.utcnow()}))
+    return records.put(tx, work.touched(**changes))
 
 
 def need(tx: Tx, environment_id: str, session_id: str) -> None:
