@@ -19,15 +19,17 @@ def prepare(binds: Sequence[Bind]) -> None:
 
     Then it makes the mount point, which an engine would make as root.
     """
-    for index, bind in enumerate(binds):
+    earlier: dict[PurePosixPath, Bind] = {}
+    for bind in binds:
         target = PurePosixPath(bind.target)
         if not target.is_absolute() or ".." in target.parts:
             raise CannotStart(f"The mount path {bind.target} must be absolute, with no '..'.")
         if not bind.source.exists():
             raise CannotStart(f"The files to mount at {bind.target} are missing.")
-        parent = next((other for other in reversed(binds[:index]) if target.is_relative_to(other.target)), None)
+        parent = next((earlier[place] for place in (target, *target.parents) if place in earlier), None)
         if parent and not parent.read_only and (steps := target.relative_to(parent.target).parts):
             _make(parent.source, steps, bind.source.is_dir())
+        earlier[target] = bind
 
 
 def hiding_places(hidden: Sequence[Path], binds: Sequence[Bind]) -> list[str]:
