@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import httpx2
 
 from corral.domain.json import JsonObject, dumps
+from corral.models.catalog import catalog
 from corral.models.exchange import ModelError
 from corral.models.failures import StreamError, classify, presentable
 from corral.models.protocols import Post, Reader
@@ -56,6 +57,9 @@ class Connection:
 
             self._sdk = openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, timeout=_TIMEOUT, http_client=http)
             self._status_error, self._sdk_error = openai.APIStatusError, openai.OpenAIError
+        if provider.name not in catalog().vendors and not provider.is_vendor:
+            # The SDKs add the headers in ANTHROPIC_CUSTOM_HEADERS or OPENAI_CUSTOM_HEADERS, which often hold a key.
+            self._sdk._custom_headers = {}
 
     async def stream(self, post: Post, reader: Reader, silence_seconds: float) -> None:
         """Feeds `reader` a whole reply, or raises ModelError."""
