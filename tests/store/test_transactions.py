@@ -1,12 +1,13 @@
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 import pytest
 from sqlalchemy import text
 
 from corral.domain.errors import Invalid, Unavailable
-from corral.store import ANY_WORKSPACE, jobs, open_store, references
+from corral.store import ANY_WORKSPACE, connections, jobs, open_store, references
 
 W = "wrkspc_one"
 
@@ -99,4 +100,23 @@ async def test_postgres_going_away_is_an_outage_that_ends(postgres, tmp_path):
         postgres.start()
         await unnoticed()
     assert await store.read(W, references.in_use) == {"before", "after", "later"}
+    await store.close()
+
+
+async def test_a_frozen_postgres_is_an_outage_and_a_slow_statement_is_not(postgres, tmp_path, monkeypatch):
+    async def is_back():
+        with suppress(Unavailable):
+            return await store.read(W, references.in_use) == {"before"}
+
+    monkeypatch.setattr(connections, "PULSE_SECONDS", 0.05)
+    store = await open_store(tmp_path, postgres.new_database_with_tables())
+    await store.write(W, remember("before"))
+    monkeypatch.setattr(connections, "LONGEST_SILENCE", 1.5)
+    await store.read(W, lambda tx: tx.run(text("SELECT pg_sleep(1.7)")))
+    with postgres.frozen():
+        requests = [store.write(W, remember("during")), *(store.read(W, references.in_use) for _ in range(40))]
+        outcomes = await asyncio.gather(*requests, return_exceptions=True)
+    assert all(isinstance(outcome, Unavailable) and "has not answered" in outcome.message for outcome in outcomes)
+    while not await is_back():
+        await asyncio.sleep(0.05)
     await store.close()

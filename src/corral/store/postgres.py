@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from corral.domain.errors import Misconfigured, Unavailable
 from corral.store.base import Store, T
+from corral.store.connections import Connections
 from corral.store.migrations import LOCK, migrate
 from corral.store.tx import Tx
 
@@ -29,11 +30,10 @@ class _Disconnected(Unavailable):
 class PostgresStore(Store):
     def __init__(self, url: str) -> None:
         super().__init__()
-        # A frozen holder of a session's row would otherwise keep every other brain out.
-        limits = {"idle_in_transaction_session_timeout": "5s"}
+        self._connections = Connections(url)
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=lambda: asyncpg.connect(url, server_settings=limits, timeout=10),
+            async_creator=self._connections.open,
             pool_size=POOL_SIZE,
             max_overflow=0,
             hide_parameters=True,
@@ -75,6 +75,7 @@ class PostgresStore(Store):
     async def close(self) -> None:
         await asyncio.gather(*self._writes, return_exceptions=True)
         await self._engine.dispose()
+        await self._connections.close()
 
     async def _write(self, workspace_id: str, fn: Callable[[Tx], T], attempt: int = 1) -> T:
         def run(connection: Connection) -> tuple[Tx, T]:
