@@ -85,7 +85,7 @@ def _upload(client: Client, route: str, query: dict[str, str], folder: Path, hel
     repository = listing.repository_of(folder)
     found = listing.listed(folder, repository)
     head = Head.of(repository) if repository else None
-    with tempfile.TemporaryFile(buffering=2**20) as bundle, ThreadPoolExecutor() as threads:
+    with tempfile.TemporaryFile() as bundle, ThreadPoolExecutor() as threads:
         history = threads.submit(head.copy) if head and not held.is_at(head) else None
         gone = {name for name in held.files if history or not is_gits_own(name)}
         for header, content in _read(folder, found):
