@@ -19,10 +19,16 @@ _IDEMPOTENCY_KEY = {
     "description": "For 24 hours, a repeat returns the first response and has no second effect.",
     "schema": {"type": "string", "maxLength": LONGEST_IDEMPOTENCY_KEY},
 }
+_TEXT = {"type": "string"}
+_CONTENTS = {
+    "text/event-stream": {"type": "object", "properties": {"id": _TEXT, "event": _TEXT, "data": _TEXT}},
+    "*/*": {"type": "string", "format": "binary"},
+}
+"""What is not JSON, FastAPI calls a string. The schema of a stream is that of each of its frames."""
 _METADATA = {
     "style": "deepObject",
     "explode": True,
-    "schema": {"type": "object", "additionalProperties": {"type": "string"}},
+    "schema": {"type": "object", "additionalProperties": _TEXT},
 }
 
 
@@ -37,6 +43,8 @@ def complete(document: JsonObject) -> JsonObject:
 
 def _complete_operation(method: str, operation: JsonObject) -> None:
     operation["security"] = [{name: []} for name in _SCHEMES]
+    for media_type, content in operation["responses"]["200"].get("content", {}).items():
+        content["schema"] = _CONTENTS.get(media_type, content["schema"])
     # FastAPI gives a route's errors the media type of its success.
     error = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorResponse"}}}
     operation["responses"]["4XX"] = {"description": "The request is refused.", "content": error}
