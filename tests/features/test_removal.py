@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import corral as package
-from corral import features
+from corral import cli
 from corral.cli import directory
 from corral.cli.client import Address, Client
 from corral.testing import Call, follow_plan, plan
@@ -36,32 +37,38 @@ TRACES = (
 )
 
 
-def copy_without(feature, folder):
+def delete(feature, source):
     """Its folder goes, and so do the lines that import it or use what was imported."""
-    shutil.copytree(SOURCE, folder)
-    shutil.rmtree(folder / "features" / feature)
-    for file in (folder / name for name in LISTS):
+    shutil.rmtree(source / "features" / feature)
+    for file in (source / name for name in LISTS):
         text, imports = file.read_text(), re.compile(rf"^from corral\.features\.{feature}\b.* (\w+)\n", re.MULTILINE)
         names = "|".join([feature, *imports.findall(text)])
         file.write_text(re.sub(rf"(?m)^ +(yield (from )?)?({names})[.,(].*\n", "", imports.sub("", text)))
-    mention = re.compile(rf"features(\.| import .*\b){feature}\b")
-    assert [file for file in folder.rglob("*.py") if mention.search(file.read_text())] == []
-    return folder
+
+
+def restore(feature, source):
+    shutil.copytree(SOURCE / "features" / feature, source / "features" / feature)
+    for name in LISTS:
+        shutil.copy(SOURCE / name, source / name)
+
+
+def mentions(feature, source):
+    search = ["grep", "-rE", "--include=*.py", rf"features(\.| import .*\b){feature}\b", source]
+    return subprocess.run(search, capture_output=True, text=True).stdout
 
 
 def serve_from(source, feature, home, port):
-    """`corral serve`. Importing everything again would take most of the time, so only the top layers are."""
+    """`corral serve`. Modules that never named a feature stay loaded, since importing would take most of the time."""
     os.dup2(os.open(home / "server.log", os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())
-    stale = re.compile(rf"corral\.(features\.{feature}|settings|assembly|server|maintenance|cli)\b")
+    sys.dont_write_bytecode = True  # Two edits of one size within a second would look the same to its cache.
+    stale = re.compile(rf"corral\.(features\.{feature}|settings|assembly|server|cli\.commands\.(doctor|serve))\b")
     for name in sorted(filter(stale.match, sys.modules), reverse=True):
         parent, _, child = name.rpartition(".")
         vars(sys.modules[parent]).pop(child, None)
         del sys.modules[name]
-    package.__path__[:], features.__path__[:] = [str(source)], [str(source / "features")]
-    cli = import_module("corral.cli")
-    assert Path(cli.__file__).is_relative_to(source)
-    for target, _ in cli.COMMANDS.values():
-        import_module(f"corral.cli.commands.{target.partition(':')[0]}")
+    for name in ("corral", "corral.features", "corral.cli.commands"):
+        sys.modules[name].__path__[:] = [str(source.parent.joinpath(*name.split(".")))]
+    assert Path(import_module("corral.cli.commands.doctor").__file__).is_relative_to(source)
     cli.invoke(["serve", f"--data={home / 'data'}", f"--config={source.parent / 'corral.toml'}", f"--port={port}"])
 
 
@@ -116,11 +123,23 @@ def veteran(tmp_path_factory):
     port.stop()
 
 
-@pytest.mark.parametrize("feature", FEATURES)
-def test_without_one_feature_the_server_works_and_old_sessions_go_on(feature, veteran, tmp_path):
-    corral, source = veteran.corral, copy_without(feature, tmp_path / "corral")
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    return shutil.copytree(SOURCE, tmp_path_factory.mktemp("source") / "corral")
+
+
+@pytest.fixture(params=FEATURES)
+def feature(request, source):
+    delete(request.param, source)
+    yield request.param
+    restore(request.param, source)
+
+
+def test_without_one_feature_the_server_works_and_old_sessions_go_on(feature, source, veteran):
+    assert not mentions(feature, source)
+    corral = veteran.corral
     config = (corral.home / "corral.toml").read_text()
-    (tmp_path / "corral.toml").write_text(config.replace(NO_REGISTRIES, "") if feature == "packages" else config)
+    (source.parent / "corral.toml").write_text(config.replace(NO_REGISTRIES, "") if feature == "packages" else config)
     corral.process = fork(corral.environ, serve_from, source, feature, corral.home, corral.port)
     try:
         wait_for(corral._healthy)
