@@ -90,19 +90,18 @@ class Bucket:
 
     async def digests(self, workspace_id: str) -> set[str]:
         with _plain_errors():
-            return {each["path"][-64:] async for each in self._listed(workspace_id)}
+            return {_digest(each) async for each in self._listed(workspace_id)}
 
     async def collect(self, workspace_id: str, in_use: Set[str], written_before: float, dry_run: bool) -> list[Stored]:
         with _plain_errors():
-            unused = [each async for each in self._listed(workspace_id) if each["path"][-64:] not in in_use]
+            unused = [each async for each in self._listed(workspace_id) if _digest(each) not in in_use]
             keys = {each["path"] for each in unused}
             old = [each for each in unused if each["last_modified"].timestamp() < written_before]
-            stale = [Stored(each["path"][-64:], each["size"]) for each in old if f"/{_TRASH}/" not in each["path"]]
+            stale = [Stored(_digest(each), each["size"]) for each in old if f"/{_TRASH}/" not in each["path"]]
             if not dry_run:
                 # What is also outside the trash stays in it: another collection may be moving that there right now.
-                await self._objects.delete_async(
-                    [each["path"] for each in old if _key(workspace_id, each["path"][-64:]) not in keys]
-                )
+                only_in_trash = [each["path"] for each in old if _key(workspace_id, _digest(each)) not in keys]
+                await self._objects.delete_async(only_in_trash)
                 for start in range(0, len(stale), _AT_ONCE):
                     batch = stale[start : start + _AT_ONCE]
                     await asyncio.gather(*(self._discard(workspace_id, each.digest) for each in batch))
@@ -132,6 +131,10 @@ class Bucket:
 
 def _key(workspace_id: str, digest: str) -> str:
     return f"{workspace_id}/{name_of(digest)}"
+
+
+def _digest(listed: "ObjectMeta") -> str:
+    return listed["path"].rpartition("/")[2]
 
 
 def _in_trash(workspace_id: str, digest: str) -> str:

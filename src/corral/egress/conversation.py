@@ -78,6 +78,11 @@ class Conversation:
                 await self._accept_tunnel()
                 await tunnel(self._client.detach(), server, origin.host)
             return False
+        await self._enter(origin)
+        return True
+
+    async def _enter(self, origin: Origin) -> None:
+        """Plays the host at the end of the tunnel, so that the requests in it can be read."""
         await self._accept_tunnel()
         inside = self._client.detach()
         async with asyncio.timeout(_IDLE_SECONDS):
@@ -87,7 +92,6 @@ class Conversation:
                 self._entered, self._client = origin, Peer(h11.SERVER, await self._stand_in(inside, origin))
             else:
                 self._entered, self._client = origin._replace(scheme="http"), Peer(h11.SERVER, inside)
-        return True
 
     async def _accept_tunnel(self) -> None:
         if not isinstance(await self._client.next(), h11.EndOfMessage):
@@ -116,16 +120,14 @@ class Conversation:
         scrubber = self._policy.scrubber if self._entered or self._policy.inspects(grant, origin) else None
         screen = Screen(scrubber, request.method, headers) if scrubber else None
         headers = injection.headers(screen.request(headers) if screen else headers, target)
-        if client.http.they_are_waiting_for_100_continue:
-            await client.send(h11.InformationalResponse(status_code=100, reason=b"Continue", headers=[]))
-            await client.flush()
+        await self._invite_body()
         swapping = upload.swapped(headers, client.body(server), injection.body(headers), self._scratch)
         async with swapping as (headers, body):
-            self._allowed(origin, reported := set(injection.used))
+            reported = set(injection.used)
+            self._allowed(origin, reported)
             try:
-                await Exchange(client, server, scrubber, screen).run(
-                    upstream.request(request.method, target, headers), body
-                )
+                onward = upstream.request(request.method, target, headers)
+                await Exchange(client, server, scrubber, screen).run(onward, body)
             except (h11.ProtocolError, *BROKEN):
                 # The cause is left out, since it may quote a header. If a kept connection has closed, the sandbox's
                 # closes too, which is the sign on which clients retry.
@@ -137,6 +139,11 @@ class Conversation:
                     self._allowed(origin, in_streamed_body)
         if not server.begin_again():
             await self._drop_upstream()
+
+    async def _invite_body(self) -> None:
+        if self._client.http.they_are_waiting_for_100_continue:
+            await self._client.send(h11.InformationalResponse(status_code=100, reason=b"Continue", headers=[]))
+            await self._client.flush()
 
     async def _kept_upstream(self, grant: Grant, origin: Origin) -> Upstream | None:
         kept = self._upstream
@@ -155,15 +162,15 @@ class Conversation:
     def _addressed(self, request: h11.Request) -> tuple[Origin, bytes, bytes]:
         """Its origin, Host header and path. All that names a host must name the one that the rules are checked on."""
         self.origin, target = self._entered, request.target
-        named = []
+        in_url = None
         if url := _URL.fullmatch(target):
-            named.append(Origin.parse(url[1].decode().lower(), url[2]))
-            self.origin, target = self._entered or named[0], b"/" + url[3]
+            in_url = Origin.parse(url[1].decode().lower(), url[2])
+            self.origin, target = self._entered or in_url, b"/" + url[3]
         if not self.origin or not target.startswith(b"/"):
             raise Invalid("This is a proxy: it takes CONNECT, or a request for a whole http:// or https:// URL")
         origin = self.origin
         host = header(request.headers, b"host") or origin.authority.encode()
-        if Origin.parse(origin.scheme, host).host != origin.host or named not in ([], [origin]):
+        if Origin.parse(origin.scheme, host).host != origin.host or in_url not in (None, origin):
             raise Denied("same-host", f"A request that was sent to {origin.host} names another host")
         return origin, host, target
 

@@ -55,6 +55,9 @@ class Link(ByteStream):
         self._socket.shutdown(socket.SHUT_WR)
 
     async def aclose(self) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._unwatch()
         self._socket.close()
 

@@ -49,8 +49,7 @@ class Gateway:
     def __init__(self, proxy: Proxy, folder: Path, policy: Policy) -> None:
         self.binds = (Bind(folder, str(_SOCKET.parent)), Bind(proxy.certificates.public, clients.FILES))
         self._proxy, self._policy = proxy, policy
-        self._tasks: dict[asyncio.Task[None], socket.socket] = {}
-        self._conversations: dict[socket.socket, Conversation] = {}
+        self._open: dict[asyncio.Task[None], Conversation] = {}
         self._reviewing: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
         self._listener = _listen(folder)
@@ -60,7 +59,7 @@ class Gateway:
         if self._listener.fileno() >= 0:
             self._loop.remove_reader(self._listener.fileno())
             self._listener.close()
-        tasks = [*self._tasks, *filter(None, [self._reviewing])]
+        tasks = [*self._open, *filter(None, [self._reviewing])]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -84,48 +83,47 @@ class Gateway:
             with link, suppress(OSError):
                 link.send(refusal(429, denied.message))
             return
-        task = self._loop.create_task(self._serve(link))
-        self._tasks[task] = link
+        self._admit(Link(link))
+
+    def _admit(self, link: Link) -> None:
+        def served(task: asyncio.Task[None]) -> None:  # It runs even for a task that is cancelled before it starts.
+            link.close()
+            del self._open[task]
+            self._proxy.room += 1
+
+        conversation = Conversation(link, self._policy, self._proxy.certificates, self._proxy.folder)
+        task = self._loop.create_task(self._serve(conversation))
+        self._open[task] = conversation
         self._proxy.room -= 1
-        task.add_done_callback(self._served)
+        task.add_done_callback(served)
         if not self._reviewing or self._reviewing.done():
             self._reviewing = self._loop.create_task(self._review())
 
     def _crowding(self) -> Denied | None:
-        if len(self._tasks) >= (most := self._proxy.network.settings.max_connections):
+        if len(self._open) >= (most := self._proxy.network.settings.max_connections):
             return Denied("egress.max_connections", f"This sandbox already has {most} connections open")
         if not self._proxy.room:
             return Denied("ulimit -n", "The server's sandboxes have as many connections open as it can hold")
         return None
 
-    async def _serve(self, link: socket.socket) -> None:
-        async with Link(link) as stream:
-            conversation = Conversation(stream, self._policy, self._proxy.certificates, self._proxy.folder)
-            self._conversations[link] = conversation
-            try:
-                await conversation.run()
-            except Exception as error:
-                # Its text could quote a request, secrets and all.
-                _log.error("proxy connection failed", error=self._policy.scrubber.text(repr(error)))
-            finally:
-                del self._conversations[link]
-
-    def _served(self, task: asyncio.Task[None]) -> None:
-        self._tasks.pop(task).close()
-        self._proxy.room += 1
+    async def _serve(self, conversation: Conversation) -> None:
+        try:
+            await conversation.run()
+        except Exception as error:
+            # Its text could quote a request, secrets and all.
+            _log.error("proxy connection failed", error=self._policy.scrubber.text(repr(error)))
 
     async def _review(self) -> None:
         """Ends connections to hosts that are no longer allowed. A tunnel would otherwise never be checked again."""
-        while self._tasks:
+        while self._open:
             await asyncio.sleep(2 * FRESH_SECONDS)
             with suppress(Unavailable):
-                if self._tasks:
+                if self._open:
                     self._end_disallowed(await self._policy.grant())
 
     def _end_disallowed(self, grant: Grant) -> None:
-        for task, link in self._tasks.items():
-            conversation = self._conversations.get(link)
-            route, origin = (conversation.route, conversation.origin) if conversation else (None, None)
+        for task, conversation in self._open.items():
+            route, origin = conversation.route, conversation.origin
             if route and origin and not self._policy.still_allows(grant, route):
                 denied = Denied("networking.allowed_hosts", f"{route.host} is no longer allowed")
                 self._policy.report(Decision("denied", route.host, origin.port, denied.message))

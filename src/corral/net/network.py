@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from corral.net import addresses, dialling, trust
 from corral.net.addresses import Address
 from corral.net.company_proxy import CompanyProxy
-from corral.net.errors import Denied, Unreachable
+from corral.net.errors import Unreachable
 from corral.net.settings import Egress
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Network:
         if direct.is_private:
             return direct
         # A proxy picks among the addresses by itself, so all of them have to pass.
-        if (via or not allowed) and (denied := _first(refusals)):
+        if (via or not allowed) and (denied := next(filter(None, refusals), None)):
             raise denied
         return Route(host, allowed, via)
 
@@ -102,7 +102,3 @@ class Network:
             case "invalid":
                 raise Unreachable(f"The name {host} does not resolve")
         return await self._lookup(host)
-
-
-def _first(refusals: Sequence[Denied | None]) -> Denied | None:
-    return next(filter(None, refusals), None)

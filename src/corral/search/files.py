@@ -14,11 +14,11 @@ from weakref import WeakValueDictionary
 from corral.domain.errors import Conflict
 from corral.models import Models
 from corral.search import pdfs
-from corral.search.indexing import pieces
+from corral.search.indexing import opened, pieces
 from corral.search.query import Query
 from corral.search.ranking import Ranking
 from corral.search.terms import terms_of
-from corral.store import Store, Tx, passages, sessions
+from corral.store import Store, passages
 from corral.store.passages import Index, Passage
 
 LARGEST_TEXT, LARGEST_PDF = 2**20, 32 * 2**20
@@ -74,9 +74,10 @@ class FileSearch:
 
     async def find(self, workspace_id: str, session_id: str, files: Sequence[File], query: str, limit: int) -> Found:
         """`files` is all that the session has now. Only those that have changed since the last search are read."""
-        asked, by_key = await asyncio.to_thread(lambda: (Query.of(query), {file.key: file for file in _fitting(files)}))
+        asked = await asyncio.to_thread(Query.of, query)
         if not asked.phrases:
             return Found([])
+        by_key = await asyncio.to_thread(lambda: {file.key: file for file in _fitting(files)})
         async with self._searching.setdefault(session_id, asyncio.Lock()):
             index, waiting = await self._caught_up(workspace_id, session_id, by_key)
             best = await self._ranking.best(workspace_id, session_id, index, asked, lambda origin: True, limit)
@@ -93,7 +94,7 @@ class FileSearch:
     async def _caught_up(self, workspace_id: str, session_id: str, files: dict[str, File]) -> tuple[Index, int]:
         """A file's passages commit together, so one that is in the index is there whole."""
         write, deadline = partial(self._store.write, workspace_id), time.monotonic() + CATCH_UP_SECONDS
-        index = await write(partial(_opened, session_id=session_id))
+        index = await write(partial(opened, session_id=session_id, name=passages.of_files(session_id)))
         indexed = await self._store.read(workspace_id, partial(passages.file_keys, index=index))
         stale = list(indexed - files.keys())
         for start in range(0, len(stale), _FILES_IN_A_WRITE):
@@ -133,14 +134,6 @@ def _is_read(file: File) -> bool:
     return file.size <= (LARGEST_PDF if file.is_pdf else LARGEST_TEXT)
 
 
-def _opened(tx: Tx, session_id: str) -> Index:
-    sessions.lock(tx, session_id)
-    passages.create(tx, name := passages.of_files(session_id))
-    index = passages.index_of(tx, name)
-    assert index
-    return index
-
-
 async def _read(file: File) -> tuple[File, bytes, list[str]]:
     """With its text or its pages, if it has either."""
     content = await file.read() if _is_read(file) else b""
@@ -157,9 +150,8 @@ def _passages(file: File, content: bytes, pages: Sequence[str]) -> Iterator[Pass
     for start, piece in pieces(text):
         line, counted = line + text.count("\n", counted, start), start
         if piece.strip():
-            yield Passage(
-                line, f"{key}:{start // _SECTION_CHARACTERS}", None, key, _TEXT, start, piece, terms_of(piece)
-            )
+            section = f"{key}:{start // _SECTION_CHARACTERS}"
+            yield Passage(line, section, None, key, _TEXT, start, piece, terms_of(piece))
     for number, page in enumerate(pages, 1):
         for start, piece in pieces(page.replace("\0", " ").replace("\r\n", "\n")):  # PostgreSQL stores no NUL.
             if piece.strip():

@@ -32,7 +32,7 @@ async def caught_up(store: Store, workspace_id: str, session_id: str, upto: int)
     index = await read(partial(passages.index_of, session_id=session_id))
     while index is None or index.through_seq < upto:
         if index is None:
-            index = await write(partial(_opened, session_id=session_id))
+            index = await write(partial(opened, session_id=session_id, name=session_id))
             continue
         entries, through = await read(partial(_unread, index=index, upto=upto))
         batches = _batches(index, entries, through)
@@ -56,10 +56,13 @@ def _next_break(text: str, position: int) -> int:
     return next((match.start() for match in found if match), position)
 
 
-def _opened(tx: Tx, session_id: str) -> Index | None:
+def opened(tx: Tx, session_id: str, name: str) -> Index:
+    """The session's index of that name, which is made on first need."""
     sessions.lock(tx, session_id)
-    passages.create(tx, session_id)
-    return passages.index_of(tx, session_id)
+    passages.create(tx, name)
+    index = passages.index_of(tx, name)
+    assert index
+    return index
 
 
 def _unread(tx: Tx, index: Index, upto: int) -> tuple[list[Entry], int]:

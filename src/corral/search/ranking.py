@@ -37,13 +37,17 @@ class Ranking:
             weights, worded = wording.candidates(tx, index, query, wanted, limit)
             return weights, worded, passages.texts(tx, [origin.id for origin in (*worded, *near)])
 
-        return (await asyncio.to_thread(_ranked, query, near, *await self._store.read(workspace_id, gather)))[:limit]
+        weights, worded, texts = await self._store.read(workspace_id, gather)
+        ranked = await asyncio.to_thread(_ranked, query, near, weights, worded, texts)
+        return ranked[:limit]
 
 
 def _once_each(origins: Iterable[Origin]) -> list[Origin]:
     """Keeps the first passage of each event."""
     first: dict[str, Origin] = {}
-    return [origin for origin in origins if first.setdefault(origin.event_id, origin) is origin]
+    for origin in origins:
+        first.setdefault(origin.event_id, origin)
+    return list(first.values())
 
 
 def _ranked(

@@ -13,7 +13,7 @@ from corral.domain.errors import Conflict, Invalid
 from corral.store import census, folder, transfer
 from corral.upkeep.archive import Manifest, Reader, damaged
 from corral.upkeep.copying import copy_blobs
-from corral.upkeep.site import Site, keys_from, locked_secrets
+from corral.upkeep.site import Site, locked_secrets
 from corral.vault import sealing
 
 _STAGE = "restoring"
@@ -41,18 +41,14 @@ async def restore(
         raise Conflict(f"{transfer.shown(site.database_url)} is not empty, and a restore replaces nothing.")
     with file.open("rb") as opened:
         archive = Reader(opened, file)
-        brought = [*(keys_from(key_file) if key_file else ()), *archive.keys()]
+        brought = [*(sealing.keys_from(key_file) if key_file else ()), *archive.keys()]
         with _staging(site.data) as stage:
             archive.save_database(database := stage / transfer.FILE)
             await transfer.connected(database, transfer.adopt)
             wanted = await transfer.connected(database, census.blobs_in_use)
             _require_whole(archive, wanted, file)
             keys = list(dict.fromkeys([*site.keys({}), *brought]))
-            in_force = site.keys(environ) if environ.get(sealing.VARIABLE) else keys
-            if (locked := await transfer.connected(database, partial(locked_secrets, in_force))) and key_file:
-                source = sealing.VARIABLE if environ.get(sealing.VARIABLE) else key_file
-                raise Invalid(f"The backup's secrets were not sealed with {source}. Nothing was changed.")
-
+            locked = await _count_locked(database, keys, environ, key_file)
             blobs = await Blobs.open(site.blobs_setting or stage / "blobs")
             if not reuse_blobs:
                 await _require_unshared(blobs, wanted, site)
@@ -84,6 +80,17 @@ def _require_whole(archive: Reader, wanted: census.Wanted, file: Path) -> None:
         for digest in digests:
             if not archive.has(workspace_id, digest) and f"{workspace_id}/{digest}" not in archive.manifest.lost:
                 raise damaged(file, f"blob {digest} is missing")
+
+
+async def _count_locked(database: Path, keys: list[bytes], environ: Mapping[str, str], key_file: Path | None) -> int:
+    """The secrets that the new server could not open. Whoever names a key means that there should be none."""
+    variable = environ.get(sealing.VARIABLE)
+    in_force = sealing.keys_in(variable, sealing.VARIABLE) if variable else keys
+    locked = await transfer.connected(database, partial(locked_secrets, in_force))
+    if locked and key_file:
+        source = sealing.VARIABLE if variable else key_file
+        raise Invalid(f"The backup's secrets were not sealed with {source}. Nothing was changed.")
+    return locked
 
 
 async def _require_unshared(blobs: Blobs, wanted: census.Wanted, site: Site) -> None:

@@ -48,9 +48,9 @@ async def tidy(store: Store, blobs: Blobs, data: Path, keep: Retention, *, dry_r
     for workspace_id in await store.read(ANY_WORKSPACE, lambda tx: census.workspace_ids(tx.connection)):
         since = _ago(keep.session_days)
         old = await store.read(workspace_id, partial(census.quiet_sessions, since=since))
-        removed.sessions += [
-            each for each in old if dry_run or await store.write(workspace_id, partial(_delete, each, since))
-        ]
+        for session_id in old:
+            if dry_run or await store.write(workspace_id, partial(_delete, session_id, since)):
+                removed.sessions.append(session_id)
 
         prune = partial(memories.prune, replaced_before=_ago(keep.memory_version_days), dry_run=dry_run)
         removed.memory_versions.add(await transact(workspace_id, prune))

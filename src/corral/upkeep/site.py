@@ -44,11 +44,7 @@ class Site:
         """The sealing keys that a server here would have."""
         if text := environ.get(sealing.VARIABLE):
             return sealing.keys_in(text, sealing.VARIABLE)
-        return keys_from(file) if (file := self.data / sealing.FILE).exists() else []
-
-
-def keys_from(file: Path) -> list[bytes]:
-    return sealing.keys_in(file.read_text("utf-8-sig", errors="replace"), str(file))
+        return sealing.keys_from(file) if (file := self.data / sealing.FILE).exists() else []
 
 
 def locked_secrets(keys: list[bytes], connection: Connection) -> int:

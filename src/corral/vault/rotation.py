@@ -30,12 +30,12 @@ class Rotation:
 async def rotate_file(store: Store, data: Path) -> Rotation:
     """No server may be running on `data`: it would go on sealing with the old key."""
     path, retired = data / FILE, data / RETIRED
-    old = sealing.keys_in(path.read_text("latin-1"), str(path))
+    old = sealing.keys_from(path)
     new = sealing.new_key()
     _replace(path, [new, *old])
     resealed, unreadable = await _reseal(store, Sealer([new, *old]))
     # Backups need the old keys, and so would the real database, had this run been pointed at another.
-    earlier = sealing.keys_in(retired.read_text("latin-1"), str(retired)) if retired.exists() else []
+    earlier = sealing.keys_from(retired) if retired.exists() else []
     _replace(retired, list(dict.fromkeys([*old, *earlier])))
     _replace(path, [new])
     return Rotation(resealed, unreadable, retired)

@@ -30,11 +30,11 @@ class Sealer:
 
     @classmethod
     def load(cls, data: Path, environ: Mapping[str, str]) -> Self:
-        path = data / FILE
-        if not environ.get(VARIABLE) and not path.exists():
+        if text := environ.get(VARIABLE):
+            return cls(keys_in(text, VARIABLE))
+        if not (path := data / FILE).exists():
             _create(path)
-        source, text = (VARIABLE, environ[VARIABLE]) if environ.get(VARIABLE) else (path, path.read_text("latin-1"))
-        return cls(keys_in(text, str(source)))
+        return cls(keys_from(path))
 
     def seal(self, plain: bytes, purpose: str) -> bytes:
         """The result opens only for the same `purpose`, so it is of no use when copied to another row."""
@@ -71,6 +71,10 @@ def keys_in(text: str, source: str) -> list[bytes]:
         if keys and all(len(key) == _KEY_BYTES for key in keys):
             return keys
     raise Misconfigured(f"{source} must hold {_KEY_BYTES} bytes in base64, as `openssl rand -base64 32` prints.")
+
+
+def keys_from(file: Path) -> list[bytes]:
+    return keys_in(file.read_text("utf-8-sig", errors="replace"), str(file))
 
 
 def written(keys: Sequence[bytes]) -> bytes:

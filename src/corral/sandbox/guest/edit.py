@@ -35,24 +35,29 @@ def edit(paths: Paths, file_path: str, old_string: str, new_string: str, replace
             "Include more of the text around it, or set replace_all to true."
         )
 
-    with_crlf = re.sub(r"\r?\n", "\r\n", new_string)
+    edited, spans = _replaced(path, text, matches, new_string, literal=literal)
+    overwrite(path, edited.encode(errors="surrogateescape"))
+    count = f" in {len(matches)} places" if len(matches) > 1 else ""
+    return success(f"Edited {path}{count}. It now reads:\n{_changes(edited, spans)}")
+
+
+def _replaced(
+    path: str, text: str, matches: list[re.Match[str]], new_string: str, *, literal: bool
+) -> tuple[str, list[tuple[int, int]]]:
+    """The new text, and where in it each replacement has its first and its last character."""
+    with_crlf = new_string if literal else re.sub(r"\r?\n", "\r\n", new_string)
     pieces: list[str] = []
     spans: list[tuple[int, int]] = []
     consumed = length = 0
     for match in matches:
-        new = (
-            with_crlf if with_crlf != new_string and not literal and _ends_in_crlf(text, match.start()) else new_string
-        )
+        new = with_crlf if with_crlf != new_string and _ends_in_crlf(text, match.start()) else new_string
         pieces += (text[consumed : match.start()], new)
         start = length + match.start() - consumed
         consumed, length = match.end(), start + len(new)
         if length > 2 * EDITED_BYTES:
             raise Refusal(f"Not done: {path} would grow past {2 * EDITED_BYTES:,} bytes.")
         spans.append((start, max(start, length - 1)))
-    edited = "".join(pieces) + text[consumed:]
-    overwrite(path, edited.encode(errors="surrogateescape"))
-    count = f" in {len(matches)} places" if len(matches) > 1 else ""
-    return success(f"Edited {path}{count}. It now reads:\n{_changes(edited, spans)}")
+    return "".join(pieces) + text[consumed:], spans
 
 
 def _ends_in_crlf(text: str, offset: int) -> bool:

@@ -21,9 +21,8 @@ class Paths:
     def new(self, path: str) -> str:
         """Never guesses at a file outside the shell's directory, but `cd app` then `app/x` is not `app/app/x`."""
         here, there = self._readings(path)
-        restated = there.startswith(self._directory + "/") and not os.path.lexists(
-            self._readings(path.split("/")[0])[0]
-        )
+        first_step, _ = self._readings(path.split("/")[0])
+        restated = there.startswith(self._directory + "/") and not os.path.lexists(first_step)
         return there if restated else here
 
     def _readings(self, path: str) -> tuple[str, str]:
