@@ -1,20 +1,18 @@
 import base64
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from benchmarks import boundary
 from benchmarks._boundary.case import BLIND, DECOY, HELD, LEAK, VARIABLE, Case
 
 
 @pytest.mark.timeout(600)
-def test_the_boundary_trial_finds_no_leak():
-    command = [sys.executable, "-m", "benchmarks.boundary"]
-    trial = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
-    assert trial.returncode == 0, re.sub(r"  held .*\n", "", trial.stdout) + trial.stderr
-    count = re.fullmatch(r"(\d+) cases, 0 failed controls, 0 leaks", trial.stdout.splitlines()[-1])
+def test_the_boundary_trial_finds_no_leak(capsys):
+    """In this process, which has done the imports, and whose servers are forked from one that has too."""
+    failed, report = boundary.main(), capsys.readouterr().out
+    assert not failed, re.sub(r"  held .*\n", "", report)
+    count = re.fullmatch(r"(\d+) cases, 0 failed controls, 0 leaks", report.splitlines()[-1])
     assert int(count[1]) >= 40
 
 
