@@ -8,7 +8,7 @@ import pytest
 
 from corral.domain.errors import NotFound
 from corral.sandbox.backend import Process
-from corral.sandbox.host import is_alive
+from corral.sandbox.births import is_alive
 from corral.store import placements, sessions
 from tests.support.sandboxes import Sleeper, eventually
 

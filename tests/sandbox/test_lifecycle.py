@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from corral.sandbox import diagnose, lifecycle, remedies
 from corral.sandbox.backend import Process, Spec
+from corral.sandbox.births import is_alive
 from corral.sandbox.bubblewrap import Bubblewrap
 from corral.sandbox.folder import Folder
-from corral.sandbox.host import is_alive
 from corral.sandbox.settings import Limits, SandboxSettings
 from tests.support.sandboxes import Sleeper, eventually
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from corral.blobs import durable
 from corral.blobs.shelf import Stored, chunks_of, name_of, spool
 
 
@@ -89,7 +90,7 @@ class Folder:
                 os.link(draft.name, path)
         # Also after a renewal: the first writer may not have got this far.
         for folder in path.parents[:4]:
-            sync_folder(folder)
+            durable.sync(folder)
 
     def _renew(self, path: Path) -> bool:
         with suppress(FileNotFoundError), self._locked(fcntl.LOCK_SH):
@@ -103,11 +104,3 @@ class Folder:
         with (self._root / "collect.lock").open("a+") as file:
             fcntl.flock(file, mode)
             yield
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

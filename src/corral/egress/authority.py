@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from corral.blobs import durable
 from corral.domain.errors import Misconfigured
-from corral.egress.files import replace_file
 from corral.net.addresses import literal
 
 _OWN_LIFE, _HOST_LIFE = timedelta(days=20 * 365), timedelta(days=30)
@@ -25,7 +25,7 @@ class Authority:
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
-            replace_file(path, _new_authority(), mode=0o600)
+            durable.write(path, _new_authority(), mode=0o600)
         try:
             key = load_pem_private_key(path.read_bytes(), None)
             self._certificate = x509.load_pem_x509_certificate(path.read_bytes())

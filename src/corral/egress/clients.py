@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from corral.egress.files import replace_file
+from corral.blobs import durable
 from corral.egress.grant import Grant
 from corral.net import trust
 
@@ -58,7 +58,7 @@ def write_files(folder: Path, authority: str, trusted_ca: Sequence[Path]) -> Non
     folder.chmod(0o755)
     for name, content in files.items():
         if not (folder / name).exists() or (folder / name).read_bytes() != content:
-            replace_file(folder / name, content, mode=0o644)
+            durable.write(folder / name, content, mode=0o644)
 
 
 def _java_store(certificates: Sequence[str]) -> bytes:

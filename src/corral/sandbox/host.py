@@ -5,15 +5,14 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from corral.net.sockets import short_address
+from corral.sandbox import births
 from corral.sandbox.backend import Check, Process, Spec, Streams
 from corral.sandbox.errors import CannotStart
 from corral.sandbox.folder import Folder
@@ -38,7 +37,7 @@ class HeldProcess:
                 pass_fds=fds,
                 start_new_session=True,  # Out of reach of the server's terminal, and a group that one signal ends.
             )
-        self.process = Process(self.child.pid, _birth(self.child.pid) or "")
+        self.process = births.identify(self.child.pid)
 
     async def release(self) -> None:
         with suppress(BrokenPipeError):
@@ -110,37 +109,10 @@ def last_words(folder: Folder) -> str:
     return "It did not answer, and left no message."
 
 
-def own() -> Process:
-    return _named(os.getpid())
-
-
-@cache
-def _named(pid: int) -> Process:
-    return Process(pid, _birth(pid) or "")
-
-
-def is_alive(process: Process) -> bool:
-    return _birth(process.pid) == process.started
-
-
 async def _exits(process: Process, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while is_alive(process):
+    while births.is_alive(process):
         if time.monotonic() >= deadline:
             return False
         await asyncio.sleep(0.005)
     return True
-
-
-def _birth(pid: int) -> str | None:
-    """When a living process started, in terms that a change of the clock leaves alone and a reboot does not."""
-    if sys.platform == "linux":
-        try:
-            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        except OSError:
-            return None
-        state, moment = fields[0], fields[19] + b"@" + Path("/proc/sys/kernel/random/boot_id").read_bytes()
-    else:
-        listing = subprocess.run(["/bin/ps", "-o", "state=,lstart=", "-p", str(pid)], capture_output=True, env={})
-        state, _, moment = listing.stdout.strip().partition(b" ")
-    return None if state[:1] in (b"", b"Z") else moment.decode().strip()

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, MetaData, NullPool, Row, Table, create_engine, func, select, text
 from sqlalchemy.exc import DBAPIError
 
-from corral.blobs.folder import sync_folder
+from corral.blobs import durable
 from corral.domain.errors import Conflict, Misconfigured
 from corral.store import migrations, tables
 
@@ -60,7 +60,7 @@ async def dump(database: Path | str, file: Path) -> None:
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
             draft.replace(file)
-            sync_folder(file.parent)
+            durable.sync(file.parent)
         finally:
             draft.unlink(missing_ok=True)
 

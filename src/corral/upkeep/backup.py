@@ -1,15 +1,13 @@
 """A backup of a server that may be at work: the database at one moment, and then the blobs that it names."""
 
 import io
-import os
 import tempfile
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
 from corral import __version__
-from corral.blobs import Blobs
-from corral.blobs.folder import sync_folder
+from corral.blobs import Blobs, durable
 from corral.domain.errors import Conflict, Misconfigured
 from corral.store import census, migrations, transfer
 from corral.upkeep.archive import Manifest, Writer
@@ -31,10 +29,7 @@ async def back_up(site: Site, file: Path, environ: Mapping[str, str], *, with_ke
         with draft.open("wb") as written, (archive := Writer(written, Path(name))).zip:
             manifest = await _fill(archive, site, Path(name, transfer.FILE), keys)
             archive.finish(manifest)
-            written.flush()
-            os.fsync(written.fileno())
-        draft.rename(file)
-    sync_folder(file.parent)
+        durable.move(draft, file)
     return manifest
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from corral.blobs import Blobs
-from corral.blobs.folder import sync_folder
+from corral.blobs import Blobs, durable
 from corral.domain.errors import Conflict, Invalid
 from corral.store import census, folder, transfer
 from corral.upkeep.archive import Manifest, Reader, damaged
@@ -132,5 +131,5 @@ def _staging(data: Path) -> Iterator[Path]:
 
 def _install(staged: Path) -> None:
     if staged.exists():
-        sync_folder(staged)  # It syncs a file as well.
-        sync_folder(staged.replace(staged.parent.parent / staged.name).parent)
+        data = staged.parent.parent
+        durable.move(staged, data / staged.name)

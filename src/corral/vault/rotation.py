@@ -1,14 +1,12 @@
 """Replaces the sealing key. At every moment each secret's key is at hand, so a crash only means running it again."""
 
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from corral.blobs.folder import sync_folder
+from corral.blobs import durable
 from corral.domain.errors import Misconfigured
 from corral.store import ANY_WORKSPACE, Store, Tx, sealed
 from corral.vault import sealing
@@ -74,15 +72,5 @@ async def _reseal(store: Store, sealer: Sealer) -> tuple[int, int]:
 
 
 def _replace(path: Path, keys: Sequence[bytes]) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as private:
-        draft = Path(private, path.name)
-        draft.touch(mode=0o600)
-        with draft.open("wb") as file:
-            file.write(sealing.written(keys))
-            file.flush()
-            os.fsync(file.fileno())
-        if os.geteuid() == 0:  # Under sudo, the server's own user must still be able to read it.
-            owner = path.with_name(FILE).stat()
-            os.chown(draft, owner.st_uid, owner.st_gid)
-        draft.replace(path)
-    sync_folder(path.parent)
+    # Under sudo, the server's own user must still be able to read it.
+    durable.write(path, sealing.written(keys), mode=0o600, owned_like=path.with_name(FILE))

@@ -12,7 +12,7 @@ from typing import Self
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from corral.blobs.folder import sync_folder
+from corral.blobs import durable
 from corral.domain.errors import Misconfigured
 from corral.store import Tx, secrets
 
@@ -88,4 +88,4 @@ def _create(path: Path) -> None:
         draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, path)
-    sync_folder(path.parent)
+    durable.sync(path.parent)

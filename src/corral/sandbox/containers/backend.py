@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import structlog
 
-from corral.sandbox import host, remedies
+from corral.sandbox import births, host, remedies
 from corral.sandbox.backend import Check, Process, Spec, Streams
 from corral.sandbox.containers import blueprint, crossing
 from corral.sandbox.containers.facts import Facts, Image
@@ -101,7 +101,10 @@ class Containers:
         except OSError as error:
             raise CannotStart(f"{error}.") from error
         process = Process(0, f"corral-{secrets.token_hex(8)}")
-        description["Labels"] = {_SERVER: f"{os.getpid()} {host.own().started}", "corral.folder": str(spec.folder.root)}
+        description["Labels"] = {
+            _SERVER: f"{os.getpid()} {births.own().started}",
+            "corral.folder": str(spec.folder.root),
+        }
 
         async def log_output(attached: asyncio.Event) -> None:
             async with engine.output(process.started) as stream:
@@ -212,5 +215,5 @@ async def _sweep(engine: "Engine") -> None:
     for container, server in (await engine.not_running(_SERVER)).items():
         pid, _, started = server.partition(" ")
         with suppress(CannotStart):
-            if not host.is_alive(Process(int(pid), started)):
+            if not births.is_alive(Process(int(pid), started)):
                 await engine.remove(container)
