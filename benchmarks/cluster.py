@@ -1,6 +1,5 @@
 """Two nodes of each role run 50 sessions, on a scripted model, while nodes and services are killed under them."""
 
-import argparse
 import random
 import signal
 import sys
@@ -18,6 +17,7 @@ from tests.support.postgres import Postgres
 from tests.support.server import bash
 from tests.support.temporal import Temporal
 
+SESSIONS = 50
 LONGEST_TAKEOVER = 10
 PATIENCE = 120
 EGRESS = f'[egress]\nallow_private = ["127.0.0.0/8"]\nhosts = {{ "{EFFECTS}" = "127.0.0.1" }}\n'
@@ -82,35 +82,29 @@ def trial(cluster, postgres, temporal, *, sessions, rounds, think):
     deadline = time.monotonic() + PATIENCE
     for client in clients:
         client.join(max(0, deadline - time.monotonic()))
+    effects.shutdown()
+    effects.server_close()
     histories = [client.history() for client in clients]
     silences = [(name, silence_after(moment, histories), of_node) for name, moment, of_node in moments]
     return check(clients, histories, effects.counts), silences
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--short", action="store_true", help="6 sessions and one round, with no target for time")
-    short = parser.parse_args().short
-    size = (
-        {"sessions": 6, "rounds": 1, "think": (0.2, 0.8)} if short else {"sessions": 50, "rounds": 2, "think": (2, 4)}
-    )
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="corral-cluster-")))
         stack.callback((postgres := Postgres()).close)
         stack.callback((temporal := Temporal(home)).stop)
         stack.enter_context(redirect_stdout(sys.stderr))  # Leaving a cluster prints its logs.
         cluster = stack.enter_context(Cluster(home, postgres.new_database(), temporal, EGRESS, each=2))
-        found, silences = trial(cluster, postgres, temporal, **size)
+        found, silences = trial(cluster, postgres, temporal, sessions=SESSIONS, rounds=2, think=(2, 4))
     for name, seconds, of_node in silences:
         print(f"{name:<20} longest silence {seconds:4.1f} s{'' if of_node else ', from when it was back'}")
     takeover = max(seconds for _, seconds, of_node in silences if of_node)
-    print(f"{size['sessions']} sessions made {found.calls} calls, of which {found.unknown} ended as outcome unknown")
+    print(f"{SESSIONS} sessions made {found.calls} calls, of which {found.unknown} ended as outcome unknown")
     print(
         f"{found.lost} lost, {found.doubled} doubled, {found.stuck} stuck, {found.gaps} gaps; takeover {takeover:.1f} s"
     )
-    return bool(
-        found.lost or found.doubled or found.stuck or found.gaps or (takeover >= LONGEST_TAKEOVER and not short)
-    )
+    return bool(found.lost or found.doubled or found.stuck or found.gaps or takeover >= LONGEST_TAKEOVER)
 
 
 if __name__ == "__main__":

@@ -62,6 +62,7 @@ services:
 
   postgres:
     image: postgres:17
+    command: postgres -c max_connections=200 # Each node opens up to 18.
     restart: unless-stopped
     environment:
       POSTGRES_USER: corral

@@ -1,12 +1,14 @@
+import base64
 import signal
 import subprocess
 import sys
 
 import pytest
 
+from benchmarks.cluster import EGRESS, trial
 from corral.testing import Call, Pause, follow_plan, plan
 from tests.features.orders.support import Order
-from tests.support.cluster import Cluster
+from tests.support.cluster import Cluster, Node
 from tests.support.directories import Project, Run
 from tests.support.postgres import free_port
 from tests.support.server import Session, bash, kinds, only, said, wait_for
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.timeout(240)
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory, postgres, temporal):
-    with Cluster(tmp_path_factory.mktemp("cluster"), postgres.new_database(), temporal, each=2) as nodes:
+    with Cluster(tmp_path_factory.mktemp("cluster"), postgres.new_database(), temporal, EGRESS, each=2) as nodes:
         yield nodes
 
 
@@ -163,3 +165,17 @@ def test_what_is_missing_at_start_is_named_with_its_setting(cluster, tmp_path):
     assert all(name in bare for name in ("`database`", "cluster.temporal", "`blobs`", "SEALING_KEY", "CLUSTER_TOKEN"))
     config = (cluster.home / "corral.toml").read_text().replace(cluster.temporal.address, f"127.0.0.1:{free_port()}")
     assert "cluster.temporal" in complaint(config, **cluster.environ)
+
+
+def test_a_node_with_another_sealing_key_is_refused(cluster, monkeypatch):
+    monkeypatch.setitem(cluster.environ, "CORRAL_SEALING_KEY", base64.b64encode(bytes(32)).decode())
+    stranger = Node(cluster, "brain", 9, free_port())
+    stranger.launch()
+    stranger.process.join(60)
+    stranger.stop()
+    assert stranger.process.exitcode == 1 and "CORRAL_SEALING_KEY does not hold this cluster's key" in stranger.log()
+
+
+def test_the_short_trial_finds_no_fault(cluster, postgres, temporal):
+    found, _ = trial(cluster, postgres, temporal, sessions=6, rounds=1, think=(0.1, 0.4))
+    assert found.calls and (found.lost, found.doubled, found.stuck, found.gaps) == (0, 0, 0, 0)

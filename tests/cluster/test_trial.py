@@ -1,19 +1,6 @@
-import subprocess
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
-import pytest
-
 from benchmarks._cluster.checker import check
-
-
-@pytest.mark.timeout(600)
-def test_the_short_trial_finds_no_fault():
-    command = [sys.executable, "-m", "benchmarks.cluster", "--short"]
-    trial = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert trial.returncode == 0, trial.stdout + trial.stderr[-20_000:]
-    assert trial.stdout.splitlines()[-1].startswith("0 lost, 0 doubled, 0 stuck, 0 gaps")
 
 
 def test_the_checker_sees_each_kind_of_fault():

@@ -77,7 +77,7 @@ class Forwarding:
 
 
 class _MayHaveRun(Exception):
-    pass
+    """So the request must not be sent again."""
 
 
 class _Body:
@@ -99,8 +99,9 @@ class _Body:
 
 
 def _target(request: Request) -> bytes:
-    path: bytes = request.scope.get("raw_path") or request.url.path.encode()
-    return path + b"?" * bool(request.scope["query_string"]) + bytes(request.scope["query_string"])
+    path: bytes = request.scope["raw_path"]
+    query: bytes = request.scope["query_string"]
+    return path + b"?" + query if query else path
 
 
 async def _relayed(reply: httpx2.Response) -> AsyncIterator[bytes]:

@@ -67,7 +67,8 @@ class Host:
 
     async def _pulsing(self, request: Request) -> AsyncIterator[bytes]:
         """A brain that hangs up cancels the work, as it would in one process."""
-        self._working[work := asyncio.create_task(self._reply(request))] = request
+        work = asyncio.create_task(self._reply(request))
+        self._working[work] = request
         work.add_done_callback(self._working.pop)
         try:
             while not (await asyncio.wait([work], timeout=self._pulse_seconds))[0]:
@@ -148,7 +149,8 @@ class Host:
 
     async def _tool(self, scope: Scope, name: str) -> tuple[Tool, list[Event]]:
         """After a move or a restart the tools are offered anew, and the notices of that offer must not be lost."""
-        (epoch, tools), notices = self._offered.get((scope.session_id, scope.thread_id)) or (None, {}), list[Event]()
+        epoch, tools = self._offered.get((scope.session_id, scope.thread_id)) or (None, {})
+        notices: list[Event] = []
         transcript = self._core.pictures.current(scope)
         if epoch != scope.epoch and transcript.setup:
             tools, _, notices = await self._offer(scope, transcript.setup.profile)
@@ -159,8 +161,10 @@ class Host:
     async def _check(self, scope: Scope, stop: str) -> list[Event]:
         events: list[Event] = []
         for gate in self._gates:
-            if stop in gates.stops([gate], scope)[gate.name] and not any(isinstance(event, Notice) for event in events):
+            if stop in gates.stops([gate], scope)[gate.name]:
                 events += await gates.check(self._gates, gate.name, scope, stop)
+            if any(isinstance(event, Notice) for event in events):  # It sends the thread back to work.
+                break
         return events
 
 

@@ -15,6 +15,7 @@ from temporalio.service import RPCError
 from corral.api.core import Core
 from corral.api.routes import branches, resources
 from corral.brain import Brains
+from corral.cluster import sealing_key
 from corral.cluster.broadcast import Broadcast
 from corral.cluster.directory import Directory
 from corral.cluster.forwarding import Forwarding
@@ -38,14 +39,15 @@ class Member:
         self._seat, self._core, takeover = seat, core, seat.settings.takeover_seconds
         self._directory = directory = Directory(core.store, seat.token, takeover)
         resident = [feature for feature in features if feature.at_hands]
-        self._tenancy = (
-            Tenancy(core.store, core.hands, directory, seat.name, seat.url) if seat.role == "hands" else None
-        )
+        self._tenancy: Tenancy | None = None
+        own_routes = []
+        if seat.role == "hands":
+            self._tenancy = Tenancy(core.store, core.hands, directory, seat.name, seat.url)
+            own_routes = [Host(core, resident, self._tenancy, seat.token, pulse_seconds=takeover / 4).routes]
         routers = [branches.routes, resources.routes, *(routes for feature in resident for routes in feature.routes)]
         self.detour = Forwarding(core.store, directory, self._tenancy, routers, patience=3 * takeover)
-        host = self._tenancy and Host(core, resident, self._tenancy, seat.token, takeover / 4)
         self.features = [
-            replace(stand_in(resident, directory, core.store), routes=[host.routes] if host else []),
+            replace(stand_in(resident, directory, core.store), routes=own_routes),
             *(replace(each, toolsets=(), gates=(), jobs=()) if each.at_hands else each for each in features),
         ]
         """As this node's brain, jobs and routes are to use them."""
@@ -55,7 +57,8 @@ class Member:
     @asynccontextmanager
     async def running(self, brains: Brains, kinds: Sequence[Job]) -> AsyncIterator[None]:
         seat, store, settings = self._seat, self._core.store, self._seat.settings
-        client = await self._connect()
+        await store.write(ANY_WORKSPACE, partial(sealing_key.check, self._core.sealer))
+        client = await _connect(seat)
         relay = Relay(store, client, settings.queue, settings.takeover_seconds)
         chores = [_kept_up(Broadcast(store.hub, seat.database).run)]
         if self._tenancy:
@@ -91,26 +94,21 @@ class Member:
             with suppress(TimeoutError):  # It would wait for Temporal, which may be away.
                 await asyncio.wait_for(stopping, self._seat.settings.drain_seconds + PARTING_SECONDS)
 
-    async def _connect(self) -> Client:
-        seat = self._seat
-        # Its warnings are about retries and takeovers, which are routine here, and they bypass our log's format.
-        quiet = Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="error")))
-        try:
-            client = await Client.connect(
-                seat.temporal,
-                namespace=seat.settings.namespace,
-                tls=seat.settings.tls,
-                identity=seat.name,
-                runtime=quiet,
-            )
-            await client.workflow_service.describe_namespace(
-                DescribeNamespaceRequest(namespace=seat.settings.namespace)
-            )
-        except RPCError as error:
-            raise Misconfigured(f"cluster.namespace = {seat.settings.namespace!r}: {error.message}") from None
-        except (RuntimeError, ValueError):
-            raise Misconfigured(f"cluster.temporal = {seat.temporal!r}: Temporal does not answer there.") from None
-        return client
+
+async def _connect(seat: Seat) -> Client:
+    namespace = seat.settings.namespace
+    # Its warnings are about retries and takeovers, which are routine here, and they bypass our log's format.
+    quiet = Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="error")))
+    try:
+        client = await Client.connect(
+            seat.temporal, namespace=namespace, tls=seat.settings.tls, identity=seat.name, runtime=quiet
+        )
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=namespace))
+    except RPCError as error:
+        raise Misconfigured(f"cluster.namespace = {namespace!r}: {error.message}") from None
+    except (RuntimeError, ValueError):
+        raise Misconfigured(f"cluster.temporal = {seat.temporal!r}: Temporal does not answer there.") from None
+    return client
 
 
 async def _kept_up(chore: Callable[[], Awaitable[None]]) -> None:

@@ -89,8 +89,11 @@ class Answer(Wire):
 
 def packed(events: Iterable[Event]) -> list[JsonObject]:
     """With their private parts."""
-    return [
-        event.model_dump(mode="json") | ({"private": to_jsonable_python(private)} if private else {})
-        for event in events
-        for private in [getattr(event, "private", None)]
-    ]
+    return [_packed(event) for event in events]
+
+
+def _packed(event: Event) -> JsonObject:
+    fields = event.model_dump(mode="json")
+    if private := getattr(event, "private", None):
+        fields["private"] = to_jsonable_python(private)
+    return fields

@@ -42,14 +42,14 @@ def take_seat(
 ) -> Seat:
     """Names all that is missing at once."""
     token = environ.get(TOKEN_VARIABLE, "").strip()
+    is_reachable = role != "hands" or _REACHABLE.fullmatch(url)
     needs = {
         "PostgreSQL: set `database` or CORRAL_DATABASE": database,
         "Temporal: set `cluster.temporal`": settings.temporal,
         "a store for blobs that all nodes reach: set `blobs`": has_blobs,
         f"the same sealing key on every node: set {sealing.VARIABLE}": environ.get(sealing.VARIABLE),
         f"a shared secret of {SHORTEST_TOKEN} characters or more: set {TOKEN_VARIABLE}": len(token) >= SHORTEST_TOKEN,
-        "an address at which other nodes reach it: pass --advertise http://HOST:PORT": role != "hands"
-        or _REACHABLE.fullmatch(url),
+        "an address at which other nodes reach it: pass --advertise http://HOST:PORT": is_reachable,
     }
     if missing := [need for need, met in needs.items() if not met]:
         raise Misconfigured("\n- ".join([f"--role {role} needs:", *missing]))

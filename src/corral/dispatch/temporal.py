@@ -28,6 +28,8 @@ POLLS_BETWEEN_REMINDERS = 60
 """Jobs that are running are offered again this rarely, in case Temporal has lost its state."""
 JOBS_AT_ONCE = 2000
 OFFERS_AT_ONCE = 32
+BEATS_PER_TAKEOVER = 3
+"""Temporal writes each beat of each job to its database, which is most of its work."""
 
 _PATIENCE = timedelta(seconds=5)
 
@@ -92,7 +94,8 @@ class Runner:
         takeover_seconds: float,
         drain_seconds: float,
     ) -> None:
-        self._store, self._kinds, self._beat = store, {job.kind: job for job in kinds}, takeover_seconds / 8
+        self._store, self._kinds = store, {job.kind: job for job in kinds}
+        self._beat = takeover_seconds / BEATS_PER_TAKEOVER
         self.worker = Worker(
             client,
             task_queue=queue,
@@ -103,7 +106,7 @@ class Runner:
             # Each open poll of a frozen node swallows a task until that times out.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
-            max_heartbeat_throttle_interval=timedelta(seconds=self._beat),
+            max_heartbeat_throttle_interval=timedelta(seconds=self._beat / 2),  # So none is held back.
             graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
         )
 
