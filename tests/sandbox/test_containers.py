@@ -39,8 +39,14 @@ def leaves_no_container(podman):
 
 
 @pytest.fixture(scope="module")
-def special(podman):
-    return podman.derive("localhost/special:1", FROM_THE_IMAGE="special")
+def special(podman, tmp_path_factory):
+    files = tmp_path_factory.mktemp("image")
+    for folder in (files / "run", files / "data"):
+        folder.mkdir()
+        folder.chmod(0o777)
+        (folder / "left-over").write_bytes(bytes(10_000))
+    instructions = "ENV FROM_THE_IMAGE=special", "VOLUME /data", "VOLUME /workspace"
+    return podman.derive("localhost/special:1", *instructions, files=files)
 
 
 def no_bubblewrap(folder):
@@ -89,6 +95,27 @@ async def test_what_cannot_run_is_refused_by_name(start, podman, tmp_path):
         await start(binds=[Bind(tmp_path, "/mnt/a:b,c")])
     with pytest.raises(CannotStart, match="bubblewrap sandbox does not support an image"):
         await start(backend="bubblewrap", image=IMAGE)
+
+
+async def test_an_images_volumes_take_no_disk_and_hide_none_of_the_sessions_files(start, podman, special):
+    box = await start(image=special)
+    await box.sh("head -c 10000 /dev/zero > /data/new || touch kept")
+    assert (box.folder.tree("workspace") / "kept").exists()
+    with pytest.raises(CannotStart, match="VOLUME at /workspace/out, which would hide files in /workspace"):
+        await start("other", image=podman.derive("localhost/hiding:1", "VOLUME /workspace/out/"))
+
+
+async def test_a_docker_context_that_is_not_a_local_socket_is_refused(tmp_path, monkeypatch):
+    context = tmp_path / ".docker/contexts/meta" / hashlib.sha256(b"far").hexdigest() / "meta.json"
+    context.parent.mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("DOCKER_CONTEXT", "far")
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    with Site(lambda http: http.reply(status=500), tls=False) as engine:
+        context.write_text(json.dumps({"Endpoints": {"docker": {"Host": f"tcp://127.0.0.1:{engine.port}"}}}))
+        with pytest.raises(CannotStart, match="current context is not on this machine"):
+            await lifecycle.choose_backend(SandboxSettings(sandbox="docker")).prepare("")
+        assert not engine.seen
 
 
 async def test_only_allowed_images_are_pulled_and_callers_share_a_pull(podman, tmp_path):

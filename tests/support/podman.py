@@ -92,12 +92,12 @@ class Podman:
         archive.unlink()
         return name
 
-    def derive(self, name, **variables):
-        """The usual image with other variables."""
+    def derive(self, name, *instructions, files=None):
+        """The usual image after some lines of a Dockerfile, and with what is in the folder `files`."""
         container = self.http.post("/containers/create", json={"Image": IMAGE, "Cmd": ["true"]}).json()["Id"]
-        self.run(
-            "commit", "--quiet", *(f"--change=ENV {key}={value}" for key, value in variables.items()), container, name
-        )
+        if files:
+            self.run("cp", f"{files}/.", f"{container}:/")
+        self.run("commit", "--quiet", *(f"--change={line}" for line in instructions), container, name)
         self.http.delete(f"/containers/{container}").raise_for_status()
         return name
 

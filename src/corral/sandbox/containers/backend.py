@@ -71,9 +71,10 @@ class Containers:
                 raise CannotStart("Corral's docker extra is not installed.", remedies.INSTALL_EXTRA) from None
             engine: Engine = module.Engine(self._settings.engine)
             facts = await engine.facts()
-            if (runtime := self._settings.runtime) and facts.only_runtime not in (None, runtime):
+            # Podman's Docker API takes a request for another runtime, and ignores it.
+            if facts.is_podman and (runtime := self._settings.runtime) not in (None, facts.default_runtime):
                 raise CannotStart(
-                    f"containers.runtime is {runtime}, but this Podman service uses {facts.only_runtime}.",
+                    f"containers.runtime is {runtime}, but this Podman service uses {facts.default_runtime}.",
                     f"Start it with `podman --runtime {runtime} system service`, or say so in containers.conf.",
                 )
             await _sweep(engine)

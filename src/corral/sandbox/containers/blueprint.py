@@ -64,7 +64,7 @@ def draw(spec: Spec, image: Image, facts: Facts, settings: ContainerSettings) ->
         "WorkingDir": "/",
         "StopSignal": "SIGKILL",
         "Healthcheck": {"Test": ["NONE"]} if image.has_healthcheck else None,  # Podman sets a timer even for NONE.
-        "HostConfig": _confinement(spec, facts, settings) | _file_system(spec, binds),
+        "HostConfig": _confinement(spec, facts, settings) | _file_system(spec, image, facts, binds),
     }
 
 
@@ -101,9 +101,27 @@ def _confinement(spec: Spec, facts: Facts, settings: ContainerSettings) -> dict[
     return confinement
 
 
-def _file_system(spec: Spec, binds: list[Bind]) -> dict[str, Any]:
-    in_memory = {"/run": "size=4096,mode=755", rootfs.SCRATCH: f"size={rootfs.SCRATCH_BYTES},mode=1777"}
+def _file_system(spec: Spec, image: Image, facts: Facts, binds: list[Bind]) -> dict[str, Any]:
+    in_memory = dict.fromkeys(["/run", *_volumes(image, binds)], "size=4096,mode=755")
     in_memory |= dict.fromkeys((_EGRESS, SOCKETS), "size=4096,mode=1777")
+    in_memory[rootfs.SCRATCH] = f"size={rootfs.SCRATCH_BYTES},mode=1777"
+    if facts.is_podman:  # It would copy in what the image has there, and fail for lack of room.
+        in_memory = {target: f"{options},notmpcopyup" for target, options in in_memory.items()}
+    return {"ReadonlyRootfs": True, "ShmSize": _shared_bytes(spec), "Tmpfs": in_memory} | _mounts(binds)
+
+
+def _volumes(image: Image, binds: list[Bind]) -> list[str]:
+    """Those to cover, or the engine would give each a writable folder that no limit or checkpoint takes in."""
+    targets = {bind.target for bind in binds}
+    volumes = [volume for volume in image.volumes if volume not in targets]
+    for volume in volumes:
+        if hidden := targets.intersection(map(str, PurePosixPath(volume).parents)):
+            cause = f"The image {image.name} has a VOLUME at {volume}, which would hide files in {max(hidden)}."
+            raise CannotStart(cause, "Build it without that VOLUME.")
+    return volumes
+
+
+def _mounts(binds: list[Bind]) -> dict[str, Any]:
     short, long = [], []
     for bind in binds:
         # Podman turns the long form into text that it splits at commas. Users choose some of these paths.
@@ -115,8 +133,9 @@ def _file_system(spec: Spec, binds: list[Bind]) -> dict[str, Any]:
         else:
             cause = f"A container does not support the mount of {source} at {target}"
             raise CannotStart(f"{cause}: with a colon, its paths cannot have a comma, a quote or an equals sign.")
-    return {"ReadonlyRootfs": True, "ShmSize": _shared_bytes(spec), "Tmpfs": in_memory, "Binds": short, "Mounts": long}
+    return {"Binds": short, "Mounts": long}
 
 
 def _shared_bytes(spec: Spec) -> int:
-    return spec.limits.memory_mb << 18
+    """The size of /dev/shm."""
+    return (spec.limits.memory_mb << 20) // 4

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import posixpath
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -28,13 +29,13 @@ class Engine:
     async def facts(self) -> Facts:
         async with self._client() as docker:
             version, info = await asyncio.gather(docker.version(), docker.system.info())
-        is_podman = any("Podman" in component["Name"] for component in version.get("Components", ()))
         return Facts(
-            product=f"{'Podman' if is_podman else 'Docker'} {version['Version']}",
+            is_podman=any("Podman" in component["Name"] for component in version.get("Components", ())),
+            version=version["Version"],
             rootless=any("rootless" in option for option in info.get("SecurityOptions") or ()),
             limits_memory=bool(info.get("MemoryLimit")),
             limits_processes=bool(info.get("PidsLimit")),
-            only_runtime=Path(info["DefaultRuntime"]).name if is_podman else None,
+            default_runtime=Path(info["DefaultRuntime"]).name,
         )
 
     async def image(self, name: str) -> Image | None:
@@ -46,8 +47,14 @@ class Engine:
                     return None
                 raise
         config = found.get("Config") or {}
-        variables = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
-        return Image(name, found["Id"], found["Architecture"], variables, bool(config.get("Healthcheck")))
+        return Image(
+            name=name,
+            id=found["Id"],
+            architecture=found["Architecture"],
+            variables=dict(entry.partition("=")[::2] for entry in config.get("Env") or ()),
+            has_healthcheck=bool(config.get("Healthcheck")),
+            volumes=[posixpath.normpath(f"/{path.lstrip('/')}") for path in config.get("Volumes") or ()],
+        )
 
     async def pull(self, name: str) -> None:
         async with self._client(_PULL_SECONDS) as docker:
@@ -102,6 +109,8 @@ class Engine:
     async def _client(self, seconds: float | None = _SECONDS) -> AsyncIterator[Docker]:
         try:
             async with asyncio.timeout(seconds), self._connect() as docker:
+                if type(docker.connector) is not aiohttp.UnixConnector:  # That for SSH is a subclass.
+                    raise _elsewhere("of Docker's current context")
                 yield docker
                 self._api_version = docker.api_version
         except DockerError as error:
@@ -114,12 +123,18 @@ class Engine:
     def _connect(self) -> Docker:
         address = self._address or os.environ.get("DOCKER_HOST")
         if not address:
-            with suppress(AssertionError):  # How aiodocker says that Docker has neither a context nor a socket here.
+            try:
                 return Docker(api_version=self._api_version)
-            address = _podman_socket()
+            except AssertionError:  # Docker has neither a context nor a socket here.
+                address = _podman_socket()
         if not address.startswith("unix://"):
-            raise CannotStart(f"The container engine at {address} is not on this machine.", remedies.START_ENGINE)
+            raise _elsewhere(f"at {address}")
         return Docker(address, api_version=self._api_version)
+
+
+def _elsewhere(which: str) -> CannotStart:
+    """It would mount another machine's folders in place of the session's."""
+    return CannotStart(f"The container engine {which} is not on this machine.", remedies.START_ENGINE)
 
 
 def _podman_socket() -> str:
