@@ -15,7 +15,7 @@ from benchmarks._crash.effects import command
 from benchmarks._crash.killer import kill_group
 from benchmarks._process import serving
 from corral.sandbox.backend import Process
-from corral.sandbox.host import is_alive
+from corral.sandbox.births import is_alive
 from tests.support.postgres import free_port
 from tests.support.server import TOOLSET, bash
 
