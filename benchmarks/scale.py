@@ -26,7 +26,8 @@ from benchmarks._scale.seed import multiply
 from benchmarks._scale.users import Users
 
 STORED, STREAMS, AT_WORK, SANDBOXES = 100_000, 5000, 500, 200
-MODEL_SECONDS, RAMP_SECONDS, SAMPLE_SECONDS = 10, 40, 5
+MODEL_SECONDS, SAMPLE_SECONDS = 10, 5
+SECONDS_TO_OPEN, SECONDS_TO_START = 15, 30
 USUAL_OPEN_FILES = 1024
 
 
@@ -44,34 +45,46 @@ async def write_originals(users):
 
 
 async def soak(users, gauges, resting, working, seconds):
-    """Ramps up, holds the load for so many seconds, and lets every session finish. Times count from the ramp's end."""
-    start, samples = time.monotonic() + RAMP_SECONDS + MODEL_SECONDS, []
+    """Opens the streams, starts the sessions, holds that, and lets them end. Times count from the full load."""
+    before, samples = gauges.read(), []
 
     async def sample():
         while True:
             held = await asyncio.to_thread(gauges.read)
             load = {"streams": users.streams, "at_work": users.at_work, "finished": users.finished}
-            samples.append({"at": round(time.monotonic() - start, 1)} | load | held)
+            samples.append((time.monotonic(), load | held))
             await asyncio.sleep(SAMPLE_SECONDS)
 
-    def spread(action, items):
-        return [group.create_task(action(item, RAMP_SECONDS * n / len(items))) for n, item in enumerate(items)]
+    def spread(action, items, over):
+        return [group.create_task(action(item, over * n / len(items))) for n, item in enumerate(items)]
 
-    def series(rows):
-        return [(round(at - start, 2), name, round(took * 1000, 1)) for at, name, took in rows]
-
-    before = gauges.read()
     async with await users.model.serve(), asyncio.TaskGroup() as group:
-        endless = [*spread(users.watch, resting), group.create_task(users.browse()), group.create_task(sample())]
-        workers = [*spread(users.work, working), group.create_task(users.stall())]
-        await asyncio.sleep(start + seconds - time.monotonic())
+        endless = [*spread(users.watch, resting, SECONDS_TO_OPEN), group.create_task(sample())]
+        while users.streams < len(resting) and not users.errors:
+            await asyncio.sleep(0.1)
+        endless.append(group.create_task(users.browse()))
+        workers = [*spread(users.work, working, SECONDS_TO_START), group.create_task(users.stall())]
+        await asyncio.sleep(SECONDS_TO_START + MODEL_SECONDS)
+        start = time.monotonic()
+        await asyncio.sleep(seconds)
         users.model.winding_down = True
         await asyncio.wait(workers)
         for task in endless:
             task.cancel()
     await asyncio.sleep(SAMPLE_SECONDS)
-    timings = {"waits": series(users.model.waits), "lists": series(users.lists), "stalls": users.stalls}
-    return {"before": before, "after": gauges.read(), "samples": samples, "finished": users.finished} | timings
+
+    def timings(rows):
+        return [(round(at - start, 2), name, round(took * 1000, 1)) for at, name, took in rows]
+
+    return {
+        "before": before,
+        "after": gauges.read(),
+        "samples": [{"at": round(at - start, 1)} | figures for at, figures in samples],
+        "waits": timings(users.model.waits),
+        "lists": timings(users.lists),
+        "stalls": users.stalls,
+        "finished": users.finished,
+    }
 
 
 def measure(home, listener, size, seconds):
