@@ -55,7 +55,6 @@ def orders(reader):
     reader.stand_ins["SESSION"] = reader.shell.json("attach")["session_id"]
     reader.read(1)
     assert {path.stem for path in reader.shell.cwd.glob(".corral/orders/*")} == {"vat", "refunds", "invoices"}
-    reader.replies = {}  # The test is mended by now.
     reader.read()
     assert "100%" in reader.output
 
