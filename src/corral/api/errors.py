@@ -17,6 +17,8 @@ logger = structlog.get_logger()
 
 
 class ErrorDetails(Wire):
+    model_config = ConfigDict(extra="allow")  # A refused heartbeat also has `current_state`.
+
     error_code: str
 
 
