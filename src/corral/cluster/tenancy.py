@@ -4,13 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
 import structlog
 
-from corral.cluster.arrivals import Arrivals
 from corral.cluster.directory import Directory, Moved
 from corral.domain.errors import CorralError, NotFound, Unavailable
 from corral.domain.scope import Scope
@@ -29,7 +28,6 @@ class Tenancy:
     def __init__(self, store: Store, hands: Hands, directory: Directory, name: str, url: str) -> None:
         self._store, self._hands, self._directory, self.name, self._url = store, hands, directory, name, url
         self._terms = Lru[int](REMEMBERED)
-        self._arrivals = Arrivals()
         self._doors: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._serving: Counter[str] = Counter()
         self._bound: set[tuple[str, str]] = set()
@@ -71,19 +69,14 @@ class Tenancy:
         async with self._door(session_id):
             if not (home := await self._home_if_here(workspace_id, session_id)):
                 raise Moved
-            known_term = self._terms.get(session_id)
-            if known_term not in (None, home.term):
+            if self._terms.get(session_id) not in (None, home.term):
                 await self._discard(workspace_id, session_id)
             self._terms.put(session_id, home.term)
             if may_leave and self._draining and await self._hand_over(workspace_id, session_id):
                 raise Moved
             self._serving[session_id] += 1
-        has_moved_here = (
-            home.term not in (1, known_term) and not self._hands.folder(workspace_id, session_id).root.exists()
-        )
         try:
-            async with self._arrivals.admitted() if has_moved_here else nullcontext():
-                yield
+            yield
         finally:
             self._serving[session_id] -= 1
             if not self._serving[session_id]:
