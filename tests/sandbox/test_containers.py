@@ -61,7 +61,8 @@ def test_doctor_says_which_back_end_and_why(podman, tmp_path, monkeypatch):
     works, programs, *limits = diagnose(SandboxSettings(containers=podman.settings | {"cpus": 1.5}))
     assert works.ok and "Podman" in works.detail and IMAGE in works.detail
     assert "because bubblewrap cannot run here: bubblewrap failed" in works.detail
-    assert "unzip" in programs.detail and "image" in programs.remedy and all(check.ok for check in limits)
+    assert "unzip" in programs.detail and "image" in programs.remedy
+    assert all(check.ok for check in limits) == podman.has_cgroups
 
     (absent,) = diagnose(SandboxSettings(containers=podman.settings | {"image": "localhost/absent"}))
     assert absent.ok is None and "docker pull localhost/absent" in absent.remedy

@@ -64,6 +64,11 @@ class Podman:
     def settings(self):
         return {"engine": self.address, "image": IMAGE}
 
+    @property
+    def has_cgroups(self):
+        """An ordinary user has them only where the system delegates some."""
+        return "pids" in json.loads(self.run("info", "--format=json"))["host"]["cgroupControllers"]
+
     def config(self):
         return "[containers]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.settings.items())
 

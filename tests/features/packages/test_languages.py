@@ -5,6 +5,7 @@ import json
 import subprocess
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -64,7 +65,8 @@ def add_crate(mirror):
 
 @pytest.fixture(scope="module")
 def rust():
-    return subprocess.run(["rustc", "--print", "sysroot"], check=True, capture_output=True, text=True).stdout.strip()
+    fetched = Path(__file__).parents[3] / ".tools" / "rust" / "bin" / "rustc"
+    return subprocess.check_output([fetched if fetched.exists() else "rustc", "--print", "sysroot"], text=True).strip()
 
 
 def test_gos_settings_reach_a_sandbox_whole_but_for_passwords(tmp_path):

@@ -29,12 +29,15 @@ class Engine:
     async def facts(self) -> Facts:
         async with self._client() as docker:
             version, info = await asyncio.gather(docker.version(), docker.system.info())
+        # Docker says so among its options, and Podman in a field of its own.
+        rootless = bool(info.get("Rootless")) or "name=rootless" in (info.get("SecurityOptions") or ())
+        ignores_limits = rootless and info.get("CgroupVersion") == "1"
         return Facts(
             is_podman=any("Podman" in component["Name"] for component in version.get("Components", ())),
             version=version["Version"],
-            rootless=any("rootless" in option for option in info.get("SecurityOptions") or ()),
-            limits_memory=bool(info.get("MemoryLimit")),
-            limits_processes=bool(info.get("PidsLimit")),
+            rootless=rootless,
+            limits_memory=bool(info.get("MemoryLimit")) and not ignores_limits,
+            limits_processes=bool(info.get("PidsLimit")) and not ignores_limits,
             default_runtime=Path(info["DefaultRuntime"]).name,
         )
 
