@@ -66,7 +66,7 @@ async def test_commands_have_no_privilege_inside_or_out(start):
 async def test_the_guest_survives_a_careless_kill(box):
     await box.bash("kill -INT 1; kill 1; kill -9 1; kill -9 -1")
     assert await box.sh("echo alive") == "alive"
-    assert "Permission denied" in (await box.bash("readlink -v /proc/1/fd/0")).text
+    assert "Permission denied" in (await box.bash("cat /proc/1/fd/0")).text
 
 
 async def test_a_host_without_a_system_python_lends_the_servers_own(start, monkeypatch):
