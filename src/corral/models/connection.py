@@ -26,8 +26,12 @@ if TYPE_CHECKING:
     from openai import APIStatusError as OpenAIStatusError
     from openai import AsyncOpenAI
 
+    Sdk = AsyncAnthropic | AsyncOpenAI
+
+REQUESTS_PER_CLIENT = 16
+
 _TIMEOUT = httpx2.Timeout(None, connect=15)  # After connecting, the watchdog is in charge.
-_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64)
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=REQUESTS_PER_CLIENT)
 _LARGEST_FRAME = 32 << 20
 _LINGER_SECONDS = 5
 
@@ -37,35 +41,28 @@ class Connection:
         self.provider = provider
         # Plain HTTP on loopback needs no certificates, which are slow to load. An empty context trusts nobody.
         plain = provider.is_loopback and provider.base_url.startswith("http://")
-        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
-        # A proxy from the environment cannot reach this machine's loopback.
-        http = httpx2.AsyncClient(limits=_LIMITS, verify=verify, trust_env=not provider.is_loopback)
-        # Given no key, an SDK would look for the vendor's own and send it to this address.
-        key, url = provider.key or "none", provider.base_url
-        self._sdk: AsyncAnthropic | AsyncOpenAI
+        self._trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
+        self._kind: type[Sdk]
         self._status_error: type[AnthropicStatusError | OpenAIStatusError]
         self._sdk_error: type[Exception]
         if provider.protocol == "anthropic":
             import anthropic
 
-            self._sdk = anthropic.AsyncAnthropic(
-                api_key=key, base_url=url, max_retries=0, timeout=_TIMEOUT, http_client=http
-            )
+            self._kind = anthropic.AsyncAnthropic
             self._status_error, self._sdk_error = anthropic.APIStatusError, anthropic.AnthropicError
         else:
             import openai
 
-            self._sdk = openai.AsyncOpenAI(api_key=key, base_url=url, max_retries=0, timeout=_TIMEOUT, http_client=http)
+            self._kind = openai.AsyncOpenAI
             self._status_error, self._sdk_error = openai.APIStatusError, openai.OpenAIError
-        if provider.name not in catalog().vendors and not provider.is_vendor:
-            # The SDKs add the headers in ANTHROPIC_CUSTOM_HEADERS or OPENAI_CUSTOM_HEADERS, which often hold a key.
-            self._sdk._custom_headers = {}
+        self._requests = {self._new_client(): 0}
+        """Each client, and how many requests it has under way."""
 
     async def stream(self, post: Post, reader: Reader, silence_seconds: float) -> None:
         """Feeds `reader` a whole reply, or raises ModelError."""
         try:
-            with self._failures(silence_seconds):
-                await self._pump(post, reader, silence_seconds)
+            with self._failures(silence_seconds), self._client() as sdk:
+                await self._pump(sdk, post, reader, silence_seconds)
         except ModelError:
             if not reader.done:
                 raise
@@ -74,24 +71,48 @@ class Connection:
 
     async def call(self, path: str, body: JsonObject | None = None, *, seconds: float = 30) -> JsonObject:
         """A plain GET, or with a body a POST."""
-        with self._failures(seconds):
+        with self._failures(seconds), self._client() as sdk:
             async with asyncio.timeout(seconds):
                 if body is None:
-                    response = await self._sdk.get(path, cast_to=httpx2.Response)
+                    response = await sdk.get(path, cast_to=httpx2.Response)
                 else:
-                    response = await self._sdk.post(path, cast_to=httpx2.Response, body=body)
+                    response = await sdk.post(path, cast_to=httpx2.Response, body=body)
         try:
             return dict(response.json())
         except (ValueError, TypeError):
             raise self._not_an_api("a JSON object") from None
 
     async def aclose(self) -> None:
-        await self._sdk.close()
+        for sdk in list(self._requests):
+            await sdk.close()
 
-    async def _pump(self, post: Post, reader: Reader, silence_seconds: float) -> None:
+    def _new_client(self) -> "Sdk":
+        provider = self.provider
+        # A proxy from the environment cannot reach this machine's loopback.
+        http = httpx2.AsyncClient(limits=_LIMITS, verify=self._trust, trust_env=not provider.is_loopback)
+        # Given no key, an SDK would look for the vendor's own and send it to this address.
+        key = provider.key or "none"
+        sdk = self._kind(api_key=key, base_url=provider.base_url, max_retries=0, timeout=_TIMEOUT, http_client=http)
+        if provider.name not in catalog().vendors and not provider.is_vendor:
+            # The SDKs add the headers in ANTHROPIC_CUSTOM_HEADERS or OPENAI_CUSTOM_HEADERS, which often hold a key.
+            sdk._custom_headers = {}
+        return sdk
+
+    @contextmanager
+    def _client(self) -> Iterator["Sdk"]:
+        """A client looks at all of its connections for each request, so many small ones are faster than one."""
+        with_room = (sdk for sdk, count in self._requests.items() if count < REQUESTS_PER_CLIENT)
+        sdk = next(with_room, None) or self._new_client()
+        self._requests[sdk] = self._requests.get(sdk, 0) + 1
+        try:
+            yield sdk
+        finally:
+            self._requests[sdk] -= 1
+
+    async def _pump(self, sdk: "Sdk", post: Post, reader: Reader, silence_seconds: float) -> None:
         now = asyncio.get_running_loop().time
         async with asyncio.timeout(silence_seconds) as watchdog:
-            response = await self._open(post)
+            response = await self._open(sdk, post)
             async with aclosing(response):
                 if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
                     raise self._not_an_api("an event stream")
@@ -102,11 +123,11 @@ class Connection:
                         now() + (min(silence_seconds, _LINGER_SECONDS) if reader.done else silence_seconds)
                     )
 
-    async def _open(self, post: Post) -> httpx2.Response:
+    async def _open(self, sdk: "Sdk", post: Post) -> httpx2.Response:
         content = dumps(post.body)
 
         async def send() -> httpx2.Response:
-            return await self._sdk.post(
+            return await sdk.post(
                 post.path, cast_to=httpx2.Response, content=content, options={"headers": post.headers}, stream=True
             )
 
