@@ -1,6 +1,7 @@
 from functools import partial
 
 import pytest
+from sqlalchemy import text
 
 from corral.cluster import sealing_key
 from corral.domain.errors import Misconfigured
@@ -23,3 +24,18 @@ async def test_the_clusters_key_follows_a_rotation(store):
     await join(new)
     with pytest.raises(Misconfigured):
         await join(old)
+
+
+async def test_the_first_node_needs_the_key_of_the_secrets_that_are_there(store):
+    async def join(sealer):
+        await store.write(ANY_WORKSPACE, partial(sealing_key.check, sealer))
+
+    right, other = Sealer([sealing.new_key()]), Sealer([sealing.new_key()])
+    await store.write(ANY_WORKSPACE, partial(keys.workspace_named, name=keys.DEFAULT_WORKSPACE))
+    await store.write("wrkspc_one", lambda tx: right.keep(tx, "credential", b"token"))
+    with pytest.raises(Misconfigured, match="opens none of the secrets"):
+        await join(other)
+    await join(right)
+
+    await store.write(ANY_WORKSPACE, lambda tx: tx.run(text("DELETE FROM secrets")))  # As for a key that is lost.
+    await join(other)

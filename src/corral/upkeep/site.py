@@ -49,10 +49,5 @@ class Site:
 
 def locked_secrets(keys: list[bytes], connection: Connection) -> int:
     """How many open with none of these keys."""
-    sealer, locked = Sealer(keys), 0
-    for workspace_id, owner_id, sealed in census.sealed_secrets(connection):
-        try:
-            sealer.open(sealed, secrets.purpose(workspace_id, owner_id))
-        except Misconfigured:
-            locked += 1
-    return locked
+    sealer, held = Sealer(keys), census.sealed_secrets(connection)
+    return sum(not sealer.opens(sealed, secrets.purpose(workspace_id, owner)) for workspace_id, owner, sealed in held)

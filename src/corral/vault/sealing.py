@@ -49,6 +49,13 @@ class Sealer:
         except (KeyError, ValueError, InvalidTag):
             raise Misconfigured("This data was sealed with a key that the server no longer has.") from None
 
+    def opens(self, sealed: bytes, purpose: str) -> bool:
+        try:
+            self.open(sealed, purpose)
+        except Misconfigured:
+            return False
+        return True
+
     def is_current(self, sealed: bytes) -> bool:
         return sealed[:_ID_BYTES] == next(iter(self._ciphers))
 
