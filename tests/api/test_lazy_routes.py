@@ -1,11 +1,14 @@
+import asyncio
 import subprocess
 import sys
+import threading
 
 import pytest
 from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from starlette.routing import Match
 
+from corral.api import openapi
 from corral.api.lazy import LazyRoute
 from corral.domain.wire import Wire
 
@@ -31,6 +34,19 @@ def test_a_route_matches_without_being_built_and_is_described_like_any_other():
     matches = [route.matches({"type": "http", "method": method, "path": path})[0] for method, path in requests]
     assert matches == [Match.FULL, Match.PARTIAL, Match.NONE] and "dependant" not in vars(route)
     assert app.openapi() == app_of(APIRoute).openapi()
+
+
+@pytest.mark.filterwarnings("ignore::pydantic.warnings.UnsupportedFieldAttributeWarning")
+async def test_the_document_is_made_once_and_off_the_loop_from_routes_that_are_built():
+    def noted():
+        calls.append((threading.current_thread() is threading.main_thread(), "dependant" in vars(app.routes[-1])))
+        return describe()
+
+    app, calls = app_of(LazyRoute), []
+    describe, app.openapi = app.openapi, noted
+    document = openapi.Document(app)
+    first, second = await asyncio.gather(document.serve(None), document.serve(None))
+    assert calls == [(False, True)] and first.body == second.body and b"/notes/{note_id}" in first.body
 
 
 def test_a_server_starts_without_the_libraries_that_it_may_never_need():

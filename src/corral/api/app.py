@@ -1,6 +1,5 @@
 """Puts the routes together into one application."""
 
-import asyncio
 import time
 from collections.abc import Iterable
 
@@ -9,10 +8,9 @@ from starlette.types import Message, Receive, Scope, Send
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
 import corral
-from corral.api import access, openapi
+from corral.api import access, lazy, openapi
 from corral.api.core import Core
 from corral.api.errors import handle_errors
-from corral.api.lazy import LazyRoute
 from corral.api.routes import (
     agents,
     branches,
@@ -30,7 +28,6 @@ from corral.api.routes import (
 )
 from corral.api.routing import Detour
 from corral.domain.ids import new_id
-from corral.domain.json import JsonObject
 
 _CORE_MODULES = (
     sessions,
@@ -50,19 +47,13 @@ _CORE_MODULES = (
 _CORE_ROUTES = (server.open_routes, *(module.routes for module in _CORE_MODULES))
 
 
-class _Application(FastAPI):
-    def openapi(self) -> JsonObject:
-        return self.openapi_schema or openapi.complete(super().openapi())
-
-
 class Api:
     """Gives each request an id, and knows how long it has been since the last one."""
 
     def __init__(self, core: Core, features: Iterable[APIRouter] = (), detour: Detour | None = None) -> None:
-        # The pages for browsing the schema would load their scripts from other hosts.
-        app = _Application(
-            title="Corral", version=corral.__version__, docs_url=None, redoc_url=None, redirect_slashes=False
-        )
+        # This also leaves out FastAPI's pages for browsing the schema, which load their scripts from other hosts.
+        app = FastAPI(title="Corral", version=corral.__version__, openapi_url=None, redirect_slashes=False)
+        app.add_route("/openapi.json", openapi.Document(app).serve, include_in_schema=False)
         app.state.core, app.state.detour, app.state.draining = core, detour, False
         handle_errors(app)
         for routes in (*_CORE_ROUTES, *features):
@@ -74,10 +65,7 @@ class Api:
     async def warm(self) -> None:
         """Builds the routes that a first message takes. Each other one is built by its first request."""
         for module in (events, sessions, agents, environments):
-            for route in module.routes.routes:
-                if isinstance(route, LazyRoute):
-                    route.build()
-                await asyncio.sleep(0)
+            await lazy.build_all(module.routes.routes)
 
     @property
     def quiet_seconds(self) -> float:

@@ -1,11 +1,12 @@
 """Routes that cost nothing until they are used."""
 
-from collections.abc import Callable, Collection
+import asyncio
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
 from fastapi.routing import APIRoute
-from starlette.routing import compile_path
+from starlette.routing import BaseRoute, compile_path
 
 
 class LazyRoute(APIRoute):
@@ -29,3 +30,11 @@ class LazyRoute(APIRoute):
     def __getattr__(self, name: str) -> Any:
         self.build()
         return super().__getattribute__(name)
+
+
+async def build_all(routes: Iterable[BaseRoute]) -> None:
+    """Lets other work go on between one and the next."""
+    for route in routes:
+        if isinstance(route, LazyRoute):
+            route.build()
+        await asyncio.sleep(0)
