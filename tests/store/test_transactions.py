@@ -3,13 +3,20 @@ import time
 from contextlib import suppress
 from functools import partial
 
+import asyncpg
 import pytest
 from sqlalchemy import text
 
-from corral.domain.errors import Invalid, Unavailable
-from corral.store import ANY_WORKSPACE, connections, jobs, open_store, references
+from corral.domain.errors import Invalid, Unavailable, Unconfirmed
+from corral.store import ANY_WORKSPACE, connections, jobs, log, open_store, references
+from corral.store.hub import Missed
 
 W = "wrkspc_one"
+CUT_EACH_COMMIT = """
+CREATE FUNCTION cut() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER cut AFTER INSERT ON blob_references INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION cut();
+"""
 
 
 def remember(name):
@@ -109,7 +116,7 @@ async def test_a_frozen_postgres_is_an_outage_and_a_slow_statement_is_not(postgr
             return await store.read(W, references.in_use) == {"before"}
 
     monkeypatch.setattr(connections, "PULSE_SECONDS", 0.05)
-    store = await open_store(tmp_path, postgres.new_database_with_tables())
+    store = await open_store(tmp_path, await asyncio.to_thread(postgres.new_database_with_tables))
     await store.write(W, remember("before"))
     monkeypatch.setattr(connections, "LONGEST_SILENCE", 1.5)
     await store.read(W, lambda tx: tx.run(text("SELECT pg_sleep(1.7)")))
@@ -120,3 +127,39 @@ async def test_a_frozen_postgres_is_an_outage_and_a_slow_statement_is_not(postgr
     while not await is_back():
         await asyncio.sleep(0.05)
     await store.close()
+
+
+async def test_a_cut_commit_is_unconfirmed_and_sends_streams_to_the_tables(postgres, tmp_path):
+    def append(tx):
+        remember("in doubt")(tx)
+        tx.signal(log.topic("session"), ["entry"])
+        tx.signal("topic")
+
+    store, heard = await open_store(tmp_path, url := postgres.new_database()), []
+    await asyncio.to_thread(postgres.run, "psql", url, "-c", CUT_EACH_COMMIT)
+    with (
+        store.hub.listen(log.topic("session"), heard.append),
+        store.hub.listen("topic", heard.append),
+        pytest.raises(Unconfirmed, match="may have been saved"),
+    ):
+        await store.write(W, append)
+    assert [type(each) for each in heard] == [Missed]
+    await store.close()
+
+
+async def test_the_pulse_is_taken_again_after_any_error(monkeypatch):
+    failures, asked_again = [asyncpg.InternalClientError("confused"), TimeoutError()], asyncio.Event()
+
+    async def connect(*_, **__):
+        if failures:
+            raise failures.pop()
+        asked_again.set()
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(connections, "PULSE_SECONDS", 0)
+    monkeypatch.setattr(asyncpg, "connect", connect)
+    watched = connections.Connections("unused")
+    await asyncio.wait_for(asked_again.wait(), 30)
+    with pytest.raises(ConnectionRefusedError):
+        await watched.open()
+    await watched.close()

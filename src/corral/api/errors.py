@@ -10,7 +10,7 @@ from pydantic import ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from corral.domain.errors import CorralError, Invalid, NotFound, RateLimited, Unavailable
+from corral.domain.errors import CorralError, Invalid, NotFound, RateLimited, Unavailable, Unconfirmed
 from corral.domain.wire import Wire, explain
 
 logger = structlog.get_logger()
@@ -49,14 +49,20 @@ async def _respond(request: Request, raised: Exception) -> Response:
     )
     if error.status >= 500:
         logger.error("request failed", reason=error.message)
-    # Left to themselves the SDKs retry every 409 and 500, although the answer would be the same.
-    headers = {"x-should-retry": "true" if isinstance(error, Unavailable | RateLimited) else "false"}
+    headers = {"x-should-retry": "true" if _should_retry(request, error) else "false"}
     if isinstance(error, RateLimited):
         headers["retry-after"] = str(math.ceil(error.seconds))
     if isinstance(raised, HTTPException):
         headers |= raised.headers or {}
     status = raised.status_code if isinstance(raised, HTTPException) else error.status
     return Response(body.model_dump_json(exclude_none=True), status, headers, "application/json")
+
+
+def _should_retry(request: Request, error: CorralError) -> bool:
+    """Left to themselves the SDKs retry every 409 and 5xx, even if it would fail again, or take effect twice."""
+    if isinstance(error, Unconfirmed):
+        return request.method == "POST" and bool(request.headers.get("idempotency-key"))
+    return isinstance(error, Unavailable | RateLimited)
 
 
 def _as_ours(request: Request, raised: Exception) -> CorralError:

@@ -74,6 +74,15 @@ class Unavailable(CorralError):
     status = 503
 
 
+class Unconfirmed(Unavailable):
+    """The exception to "nothing was changed": the database went away during a commit, so a retry may double it."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The database did not confirm the change, which may have been saved. Check before you repeat it."
+        )
+
+
 class HandedOver(Unavailable):
     """This node is shutting down, and leaves the work to another."""
 

@@ -43,7 +43,7 @@ class Connections:
                 self._is_silent = True
                 for connection in list(self._open):
                     connection.terminate()
-            except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+            except Exception:  # Of any kind, since nothing else would ever end a silence.
                 self._is_silent = False  # A refusal is an answer, which each request can get for itself.
 
     async def _take_pulse(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Missed:
-    """Stands for messages that were sent on another node, or may have been. Its listener reads the tables."""
+    """Stands for messages that were sent on another node, or may have been lost. Its listener reads the tables."""
 
 
 class Hub:

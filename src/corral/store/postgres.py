@@ -10,9 +10,11 @@ from sqlalchemy import Connection, func, make_url, select
 from sqlalchemy import exc as errors
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from corral.domain.errors import Misconfigured, Unavailable
+from corral.domain.errors import Misconfigured, Unavailable, Unconfirmed
+from corral.store import log
 from corral.store.base import Store, T
 from corral.store.connections import Connections
+from corral.store.hub import Missed
 from corral.store.migrations import LOCK, migrate
 from corral.store.tx import Tx
 
@@ -88,8 +90,11 @@ class PostgresStore(Store):
                 async with self._engine.begin() as connection:
                     tx, result = await connection.run_sync(run)
                     may_have_committed = True
-        except _Disconnected:
-            if may_have_committed or attempt == ATTEMPTS:
+        except Unavailable as error:
+            if may_have_committed:
+                self._announce_doubt(tx)
+                raise Unconfirmed from error
+            if not isinstance(error, _Disconnected) or attempt == ATTEMPTS:
                 raise
             return await self._write(workspace_id, fn, attempt + 1)
         except errors.DBAPIError as error:
@@ -98,6 +103,12 @@ class PostgresStore(Store):
             return await self._write(workspace_id, fn, attempt + 1)
         self._announce(tx)
         return result
+
+    def _announce_doubt(self, tx: Tx) -> None:
+        """Sends a log's listeners to the tables. A stream would otherwise wait for good for a turn's last events."""
+        for topic, _ in tx.signals:
+            if topic.startswith(log.topic("")):
+                self.hub.publish(topic, Missed())
 
 
 def _state(error: Exception) -> str:
