@@ -105,7 +105,7 @@ def test_one_malformed_tool_costs_only_itself(patient, serve):
     assert all(name in problem.message for name in ("'bare'", "'listy'", "'headed'", "'vast'"))
 
 
-def test_an_empty_cursor_is_followed_once_where_the_protocol_allows_it(patient, serve, version):
+def test_an_empty_cursor_ends_a_list(patient, serve, version):
     def page(message):
         name = "later" if message.get("params", {}).get("cursor") == "" else "first"
         result = {
@@ -122,7 +122,7 @@ def test_an_empty_cursor_is_followed_once_where_the_protocol_allows_it(patient, 
     port.intercept = lambda message: message["method"] in ("tools/list", "resources/list") and page(message)
     (listing,) = results(session_on(patient, port.url), call("list_resources"))
     assert "port__first" in offered(patient) and "note://first" in said(listing)
-    assert ("port__later" in offered(patient)) == ("note://later" in said(listing)) == (version != PREVIOUS)
+    assert "port__later" not in offered(patient) and "note://later" not in said(listing)
 
 
 def test_a_list_without_end_is_refused(patient, serve):

@@ -96,7 +96,7 @@ async def read(client: Client, sieve: Sieve, secrets: Secrets) -> Catalogue:
 async def _all_tools(client: Client) -> dict[str, types.Tool]:
     tools: dict[str, types.Tool] = {}
     size = 0
-    async for page in pages(client, client.list_tools):
+    async for page in pages(client.list_tools):
         tools |= {tool.name: tool for tool in page.tools}
         size += len(page.model_dump_json(exclude_none=True))
         if len(tools) > MOST_TOOLS or size > LARGEST_LIST:

@@ -93,12 +93,8 @@ class _ListResources(McpTool):
             raise Invalid("cursor: must be a string")
 
         async def listing(connection: Connection, client: Client) -> Iterable[Piece]:
-            resources: list[types.Resource] = []
-            async for page in pages(client, client.list_resources, cursor):
-                resources += page.resources
-                if page.next_cursor:  # The model asks for the next page, unless its cursor is empty.
-                    break
-            return results.of_listing(resources, [] if cursor else await _templates(client), page.next_cursor)
+            page = await client.list_resources(cursor=cursor)
+            return results.of_listing(page.resources, [] if cursor else await _templates(client), page.next_cursor)
 
         return await self._link.line.read(listing, self._link.settings.call_seconds), False
 
@@ -117,7 +113,7 @@ class _ReadResource(McpTool):
 async def _templates(client: Client) -> list[types.ResourceTemplate]:
     templates: list[types.ResourceTemplate] = []
     with suppress(MCPError):  # A server need not have any.
-        async for page in pages(client, client.list_resource_templates):
+        async for page in pages(client.list_resource_templates):
             templates += page.resource_templates
             if len(templates) >= _MOST_TEMPLATES:
                 break
