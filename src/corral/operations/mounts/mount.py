@@ -1,8 +1,8 @@
 """A session's resources, as the hands and the brain meet them."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
@@ -30,6 +30,7 @@ from corral.vault import Sealer
 _KEPT_OFFERS = 4096
 _CLONES_AT_ONCE = 4
 """For one session, and of one repository. More end no sooner, and take the processor from other sessions' replies."""
+LONGEST_WAIT_SECONDS = 30
 
 
 class ResourceMounts:
@@ -112,7 +113,7 @@ class ResourceMounts:
 
         async def clone(resource: SessionResource, repository: Repository) -> AnyProblem | None:
             turns = self._turns.setdefault((scope.workspace_id, repository.url), asyncio.Semaphore(_CLONES_AT_ONCE))
-            async with slots, turns:
+            async with slots, in_turn(turns):
                 grant = await self._store.read(scope.workspace_id, lambda tx: self._grant(tx, resource.id, repository))
                 return await self._cloner.clone(folder, drafts, PurePosixPath(resource.mount_path), repository, grant)
 
@@ -134,6 +135,16 @@ class ResourceMounts:
 
     async def _resources(self, workspace_id: str, session_id: str) -> list[SessionResource]:
         return await self._store.read(workspace_id, partial(resources.of, session_id=session_id))
+
+
+@asynccontextmanager
+async def in_turn(turns: asyncio.Semaphore) -> AsyncIterator[None]:
+    """Goes ahead without a turn if none comes soon, as when the clones that have them wait for a stalled host."""
+    async with AsyncExitStack() as held:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_WAIT_SECONDS):
+                await held.enter_async_context(turns)
+        yield
 
 
 def _problem(message: str) -> Problem:
