@@ -2,8 +2,10 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import text
 from starlette.datastructures import Headers
 
+from corral.api import auth
 from corral.api.auth import Keyring
 from corral.domain.errors import Unauthenticated
 from corral.store import ANY_WORKSPACE, keys
@@ -32,3 +34,22 @@ async def test_a_key_is_vouched_for_only_while_it_is_remembered(store):
     assert not keyring.vouches_for(replace(fixed, role="read_only"))
     keyring.forget()
     assert keyring.vouches_for(fixed) and not keyring.vouches_for(stored)
+
+
+async def test_a_revoked_key_is_refused_while_its_last_use_waits_to_be_written(store, monkeypatch):
+    async def stalled(*_):
+        writing.set()
+        await released.wait()
+
+    key = await store.write(ANY_WORKSPACE, lambda tx: keys.create(tx, "team"))
+    keyring, headers, write = Keyring(store, {}), Headers({"x-api-key": key}), store.write
+    writing, released = asyncio.Event(), asyncio.Event()
+    monkeypatch.setattr(auth, "REMEMBERED_SECONDS", 0)
+    monkeypatch.setattr(store, "write", stalled)
+    early = asyncio.create_task(keyring.identify(headers))
+    await writing.wait()
+    await write(ANY_WORKSPACE, lambda tx: tx.run(text("UPDATE api_keys SET revoked_at = 1")))
+    with pytest.raises(Unauthenticated, match="revoked"):
+        await asyncio.wait_for(keyring.identify(headers), 30)
+    released.set()
+    await early

@@ -76,7 +76,7 @@ class Keyring:
             for key, workspace_id in fixed.items()
         }
         self._remembered: dict[str, tuple[ApiKey, float]] = {}
-        self._lookups: dict[str, asyncio.Task[ApiKey | None]] = {}
+        self._lookups: dict[str, asyncio.Task[tuple[ApiKey, Key] | None]] = {}
         self._others: dict[str, Identify] = {}
 
     def accept(self, prefix: str, identify: Identify) -> None:
@@ -123,12 +123,17 @@ class Keyring:
         digest, lookups = keys.digest(token), self._lookups
         if known := self._known(digest):
             return known
-        if digest not in lookups:
+        if is_first := digest not in lookups:
             lookups[digest] = asyncio.create_task(self._look_up(digest))
             lookups[digest].add_done_callback(lambda _: lookups.pop(digest))
-        return await asyncio.shield(lookups[digest])
+        if not (found := await asyncio.shield(lookups[digest])):
+            return None
+        credential, key = found
+        if is_first:  # Not in the lookup: for as long as a write waits, newcomers would get an answer that is stale.
+            await self._note_use(credential.workspace_id, key)
+        return credential
 
-    async def _look_up(self, digest: str) -> ApiKey | None:
+    async def _look_up(self, digest: str) -> tuple[ApiKey, Key] | None:
         # If `forget` is called during the read, what was read goes into the dict that it has dropped.
         remembered, asked_at = self._remembered, time.monotonic()
         if not (found := await self._store.read(ANY_WORKSPACE, partial(keys.find, key_digest=digest))):
@@ -147,8 +152,7 @@ class Keyring:
         )
         left = (clock.to_micros(key.expires_at) - clock.now()) / clock.SECOND if key.expires_at else REMEMBERED_SECONDS
         remembered[digest] = credential, asked_at + min(REMEMBERED_SECONDS, left)
-        await self._note_use(workspace_id, key)
-        return credential
+        return credential, key
 
     async def _note_use(self, workspace_id: str, key: Key) -> None:
         if not key.last_used_at or clock.now() - clock.to_micros(key.last_used_at) > USE_NOTED_EVERY:
