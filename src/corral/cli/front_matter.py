@@ -1,7 +1,6 @@
 """Markdown files that start with a block of YAML."""
 
 import difflib
-import re
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import yaml
 
 from corral.cli.failure import Usage
 from corral.domain.errors import Invalid
-from corral.domain.front_matter import split
+from corral.domain.front_matter import refuse_a_stray_block, split
 from corral.domain.json import JsonObject
 
 _MAX_BYTES = 2**20
@@ -87,10 +86,10 @@ def text_of(path: Path) -> str:
 
 def _refuse_a_stray_block(text: str, name: str, keys: Collection[str]) -> None:
     """Under a title or in a fence, its checks and permissions would be mere words to the model."""
-    key = rf"(?:{'|'.join(keys)}):"
-    if stray := re.search(rf"^[ \t]*---[ \t]*\n(?:\s*\n)?[ \t]*{key}|\A{key}", text, re.MULTILINE):
-        line = text.count("\n", 0, stray.start()) + 1
-        raise Usage(f"{name}, line {line}: front matter has to open the file, between two `---` lines.")
+    try:
+        refuse_a_stray_block(text, keys)
+    except Invalid as error:
+        raise Usage(f"{name}, {error.message}.") from None
 
 
 def _parse(name: str, block: str, loader: type[yaml.SafeLoader]) -> JsonObject:

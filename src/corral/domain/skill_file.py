@@ -42,6 +42,8 @@ def check(text: str, folder: str = "") -> SkillFile:
 def read(text: str, folder: str) -> SkillFile:
     """Raises `Invalid` only if the front matter cannot be read. Keys that other agents use are passed over."""
     block, body = front_matter.split(text)
+    if not block:
+        front_matter.refuse_a_stray_block(text, ("name", "description"))
     fields = _fields(block)
     name, description = (_text(fields, key) for key in ("name", "description"))
     return SkillFile(name or _slug(folder), description, body)

@@ -60,6 +60,8 @@ def test_a_zip_as_people_make_it_is_the_same_skill_as_its_files(entries):
         ({"tidy/SKILL.md": skill_text("tidy", description="x" * 1025)}, "at most 1,024 characters"),
         ({"tidy/SKILL.md": "\n---\nname: tidy\ndescription: 'open' and\n---\n"}, "SKILL.md: line 4:"),
         ({"tidy/SKILL.md": "---\nname: tidy\n"}, "no closing"),
+        ({"tidy/SKILL.md": f"```yaml\n{TEXT}\n```"}, "SKILL.md: line 2: front matter has to open the file"),
+        ({"tidy/SKILL.md": "```yaml\r\nname: tidy\r\n```"}, "SKILL.md: line 1: front matter has to open the file"),
         ({"tidy/SKILL.md": skill_text("tidy", description="a\0")}, "line 3: the control character"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
