@@ -12,3 +12,12 @@ def test_what_one_run_writes_to_memory_the_next_reads_and_the_user_can_inspect(c
     _, created = cli.json("memory", "history", "Team lessons", "/tax/vat.md")
     assert cli("memory", "cat", created["memory_store_id"], created["id"]).stdout == "one\n"
     assert "no memory store named 'Other'" in cli("memory", "ls", "Other", code=2).stderr
+
+
+def test_a_narrow_terminal_gets_whole_paths(cli):
+    store = cli.api("POST", "/v1/memory_stores", name="Deep")
+    path = "/folder" * 15 + "/end.md"
+    cli.api("POST", f"/v1/memory_stores/{store['id']}/memories", path=path, content="one")
+    for command in ("ls", "history"):
+        with cli.on_terminal("memory", command, "Deep") as terminal:
+            assert terminal.exit_code() == 0 and path in "".join(terminal.text.split())

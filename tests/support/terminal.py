@@ -100,7 +100,7 @@ class Shell:
     def key(self):
         return (self.background / "key").read_text()
 
-    def api(self, method, path, **body):
+    def api(self, method, path, /, **body):
         headers = {"x-api-key": self.key()}
         response = httpx2.request(
             method, self.server()["url"] + path, json=body or None, headers=headers, trust_env=False, verify=False

@@ -32,7 +32,9 @@ def ls(store: Annotated[str | None, typer.Argument(metavar="STORE")] = None, as_
         return
     found = list(client.each(f"{_route(client, store)}/memories", {"limit": 100}))
     rows = ([each["path"], f"{each['content_size_bytes']:,}", units.age(each["updated_at"])] for each in found)
-    layout.print_list(found, ("PATH", "BYTES", "CHANGED"), rows, if_none=f"{store} is empty.", as_json=as_json)
+    layout.print_list(
+        found, ("PATH", "BYTES", "CHANGED"), rows, if_none=f"{store} is empty.", as_json=as_json, whole=True
+    )
 
 
 @memory.command("cat", hidden=True)
@@ -77,7 +79,7 @@ def history(
         for each in found
     )
     headings = "VERSION", "WHEN", "BY", "CHANGE", "PATH"
-    layout.print_list(found, headings, rows, if_none=f"{store} has no history yet.", as_json=as_json)
+    layout.print_list(found, headings, rows, if_none=f"{store} has no history yet.", as_json=as_json, whole=True)
     if next(versions, None):
         output.note("There are older versions. --all lists them too.")
 

@@ -60,11 +60,17 @@ def print_table(headings: Sequence[str], rows: Rows, *, right: Container[int] = 
 
 
 def print_list(
-    found: Sequence[JsonObject], headings: Sequence[str], rows: Rows, *, if_none: str, as_json: bool
+    found: Sequence[JsonObject],
+    headings: Sequence[str],
+    rows: Rows,
+    *,
+    if_none: str,
+    as_json: bool,
+    whole: bool = False,
 ) -> None:
     if as_json:
         output.print_json(found)
     elif found:
-        print_table(headings, rows)
+        print_table(headings, rows, whole=whole)
     else:
         output.note(if_none)
