@@ -1,21 +1,14 @@
 """Tools with which a model looks after its own context."""
 
 from corral.api.core import Core
-from corral.brain.pictures import Pictures as Pictures
-from corral.domain.profile import Profile as Profile
-from corral.domain.scope import Scope as Scope
 from corral.features import Feature
 from corral.features.context_tools.ask_user import AskUser
-from corral.features.context_tools.base import ContextTool as ContextTool
 from corral.features.context_tools.recall import Recall
 from corral.features.context_tools.rewind import Rewind
 from corral.features.context_tools.search_files import SearchFiles
 from corral.features.context_tools.search_log import SearchLog
 from corral.features.context_tools.toolset import ContextTools
 from corral.features.context_tools.update_state import UpdateState
-from corral.ports import Offer as Offer
-from corral.search import LogSearch as LogSearch
-from corral.store import Store as Store
 
 
 def feature(core: Core) -> Feature:
