@@ -13,6 +13,7 @@ import socket
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -44,7 +45,7 @@ async def write_originals(users):
             await users.converse(await users.create(), task)
 
 
-async def soak(users, gauges, resting, working, seconds):
+async def soak(users, gauges, resting, working, seconds, steps):
     """Opens the streams, starts the sessions, holds that, and lets them end. Times count from the full load."""
     before, samples = gauges.read(), []
 
@@ -63,7 +64,7 @@ async def soak(users, gauges, resting, working, seconds):
         while users.streams < len(resting) and not users.errors:
             await asyncio.sleep(0.1)
         endless.append(group.create_task(users.browse()))
-        workers = [*spread(users.work, working, SECONDS_TO_START), group.create_task(users.stall())]
+        workers = [*spread(partial(users.work, steps), working, SECONDS_TO_START), group.create_task(users.stall())]
         await asyncio.sleep(SECONDS_TO_START + MODEL_SECONDS)
         start = time.monotonic()
         await asyncio.sleep(seconds)
@@ -87,7 +88,7 @@ async def soak(users, gauges, resting, working, seconds):
     }
 
 
-def measure(home, listener, size, seconds):
+def measure(home, listener, size, seconds, steps):
     stored, streams, at_work, sandboxes = (round(full * size) for full in (STORED, STREAMS, AT_WORK, SANDBOXES))
     hasty, model = Model(listener, seconds=0), Model(listener, MODEL_SECONDS)
     with serving(model.config(), home) as server:
@@ -103,7 +104,7 @@ def measure(home, listener, size, seconds):
         print(f"seeded; the server is process {server.pid}", file=sys.stderr)
         users = Users(Client(server.http.base_url.port, key), model, setup)
         gc.set_threshold(100_000)  # A pause here would count against the server.
-        run = uvloop.run(soak(users, Gauges(server.pid), resting, working, seconds))
+        run = uvloop.run(soak(users, Gauges(server.pid), resting, working, seconds, steps))
     users.errors.update(complaints(home / "log"))
     return {"stored": stored, "sandboxes": sandboxes, "seconds": seconds, "errors": users.errors} | run
 
@@ -117,10 +118,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=20, help="how long the full load is held")
     parser.add_argument("--size", type=float, default=1, help="a factor for the numbers of sessions and streams")
+    parser.add_argument("--steps", type=int, default=60, help="of an average session, which is then replaced")
     parser.add_argument("--json", type=Path, metavar="PATH", help="where to write the raw series")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as listener:
-        run = measure(Path(home), listener, options.size, options.minutes * 60)
+        run = measure(Path(home), listener, options.size, options.minutes * 60, options.steps)
     if options.json:
         options.json.write_text(json.dumps(run))
     return report(run)

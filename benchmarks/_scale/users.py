@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager, closing
 from benchmarks._scale.client import Wrong
 from benchmarks._scale.model import Task
 
-FEWEST_STEPS, MOST_STEPS = 6, 18
 PATIENCE_SECONDS = 45
 LISTS = {
     "newest": "/v1/sessions",
@@ -30,17 +29,17 @@ class Users:
         self.streams = self.at_work = self.finished = 0
         self._numbers = random.Random(0)
 
-    async def work(self, kind, delay):
+    async def work(self, usual_steps, kind, delay):
         """Keeps one session at work. The first is cut short, so that sessions end at an even rate from the start."""
         await asyncio.sleep(delay)
-        steps = self._numbers.randint(1, (FEWEST_STEPS + MOST_STEPS) // 2)
+        steps = self._numbers.randint(1, usual_steps)
         async with asyncio.TaskGroup() as endings:
             while not self.model.winding_down:
                 async with self._noting_errors():
                     session_id = await self.create()
                     await self.converse(session_id, Task(kind, steps))
                     endings.create_task(self._archive(session_id))
-                steps = self._numbers.randint(FEWEST_STEPS, MOST_STEPS)
+                steps = self._numbers.randint(usual_steps // 2, usual_steps * 3 // 2)
 
     async def create(self):
         async with asyncio.timeout(PATIENCE_SECONDS):

@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 from corral.cluster import protocol
 from corral.cluster.directory import PAUSE_SECONDS, Directory, Moved
 from corral.cluster.tenancy import Tenancy
-from corral.domain.errors import Unavailable
+from corral.domain.errors import Unavailable, Unconfirmed
 from corral.store import Store, sessions
 from corral.store.homes import Home
 
@@ -49,6 +49,8 @@ class Forwarding:
             try:
                 return await self._directory.attempt(workspace_id, session_id, send)
             except _MayHaveRun:
+                if request.method != "GET":
+                    raise Unconfirmed("The session's hands node") from None
                 raise Unavailable("The session's hands node stopped answering. Try again.") from None
             except Unavailable:
                 if time.monotonic() > deadline:

@@ -75,12 +75,10 @@ class Unavailable(CorralError):
 
 
 class Unconfirmed(Unavailable):
-    """The exception to "nothing was changed": the database went away during a commit, so a retry may double it."""
+    """The exception to "nothing was changed": whoever was making the change went away, so a retry may double it."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            "The database did not confirm the change, which may have been saved. Check before you repeat it."
-        )
+    def __init__(self, who: str = "The database") -> None:
+        super().__init__(f"{who} did not confirm the change, which may have been saved. Check before you repeat it.")
 
 
 class HandedOver(Unavailable):
