@@ -13,7 +13,7 @@ from corral.api.auth import ApiKey, Credential
 from corral.api.core import Core
 from corral.blobs.media import inline
 from corral.domain.errors import Conflict, Invalid
-from corral.store import Tx, idempotency, spending
+from corral.store import Quick, Tx, idempotency, spending
 
 LONGEST_IDEMPOTENCY_KEY = 255
 
@@ -90,7 +90,7 @@ class Caller:
             idempotency.keep(tx, repeatable.key, self.core.sealer.seal(digest + answer, purpose))
             return answer
 
-        return await self.core.store.write(self.workspace_id, once)
+        return await self.core.store.write(self.workspace_id, Quick(once) if isinstance(fn, Quick) else once)
 
     async def repeated(self) -> Response | None:
         """The first answer, if this is a repeat. For a route that has costly work to do before it commits."""

@@ -17,7 +17,7 @@ from corral.domain.errors import Invalid, NotFound, Unavailable
 from corral.domain.events import Event
 from corral.domain.events.previews import EventStart, Preview
 from corral.domain.events.session import SessionGone, SessionTerminated
-from corral.store import Tx, inbox, log, sessions
+from corral.store import Quick, Tx, inbox, log, sessions
 from corral.store.hub import Missed
 from corral.store.log import Entry, View
 from corral.store.sessions import SessionRow
@@ -33,7 +33,7 @@ OUTAGE_PAUSE = 0.5
 
 
 async def stream(who: Caller, view: View, last_event_id: str | None, previews: Collection[str]) -> EventStream:
-    seq, session = await who.read(partial(_starting_point, view, last_event_id))
+    seq, session = await who.read(Quick(partial(_starting_point, view, last_event_id)))
     previews = () if isinstance(who.credential, confinement.Confined) else previews
     reader = _Reader(who, view, seq, view.child_thread_id or session.primary_thread_id, previews)
     if session.archived_at:

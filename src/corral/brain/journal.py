@@ -15,7 +15,7 @@ from corral.brain.state import State, fold
 from corral.domain.errors import CorralError, Unavailable
 from corral.domain.events import Event
 from corral.domain.scope import Scope
-from corral.store import Store, Tx, inbox
+from corral.store import Quick, Store, Tx, inbox
 from corral.store.append import Hold, ThreadLog, extending
 
 OUTAGE_PAUSE = 0.5
@@ -47,10 +47,9 @@ class Journal:
         """Appends the reports and all that is then due. It waits out a full disk or an absent database."""
         self.now = replace(self.now, gates=gates)
         while True:
+            append = partial(self._append, reports)
             try:
-                added, state, last_seq, self.now = await self._store.write(
-                    self._scope.workspace_id, partial(self._append, reports)
-                )
+                added, state, last_seq, self.now = await self._store.write(self._scope.workspace_id, Quick(append))
                 break
             except _EffectFailed as failed:
                 reports = [Report(r.instead(failed.error)) if r is failed.report else r for r in reports]

@@ -12,7 +12,7 @@ from corral.domain.resources.environments import Environment
 from corral.domain.resources.sessions import SessionSetup
 from corral.domain.scope import Scope
 from corral.ports import Job
-from corral.store import Tx, inbox, records, sessions, threads
+from corral.store import Quick, Tx, inbox, records, sessions, threads
 from corral.store.append import Behind, Fenced
 from corral.store.jobs import DueJob
 from corral.store.sessions import SessionRow
@@ -41,7 +41,7 @@ class Brains:
 
     async def _run(self, job: DueJob) -> None:
         parts = self._parts
-        scope, thread, setup = await parts.store.write(job.workspace_id, partial(_claim, job))
+        scope, thread, setup = await parts.store.write(job.workspace_id, Quick(partial(_claim, job)))
         one_turn = bool(scope.assignment and scope.assignment.blocks)
         now = Situation(
             scope.thread_id,

@@ -8,7 +8,7 @@ from structlog.contextvars import bind_contextvars, clear_contextvars
 from corral.domain import clock
 from corral.domain.errors import HandedOver, Unavailable
 from corral.ports import Job
-from corral.store import Store, jobs
+from corral.store import Quick, Store, jobs
 from corral.store.jobs import DueJob
 
 LONGEST_BACKOFF_SECONDS = 300
@@ -31,5 +31,5 @@ async def run(store: Store, kind: Job, job: DueJob) -> bool:
         until = clock.now() + int(backoff * clock.SECOND)
         await store.write(job.workspace_id, partial(jobs.postpone, job=job, until=until))
         return False
-    await store.write(job.workspace_id, partial(jobs.finish, job=job))
+    await store.write(job.workspace_id, Quick(partial(jobs.finish, job=job)))
     return True

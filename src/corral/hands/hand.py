@@ -23,7 +23,7 @@ from corral.sandbox.backend import Process, Spec
 from corral.sandbox.errors import CannotStart, Lost
 from corral.sandbox.folder import Folder
 from corral.sandbox.lifecycle import Sandbox
-from corral.store import placements
+from corral.store import Quick, placements
 from corral.store.placements import Placement
 
 _log = structlog.get_logger()
@@ -189,7 +189,7 @@ class Hand:
                 await self._retire()
             return
         row = await self._node.store.read(
-            self._workspace_id, lambda tx: placements.get(tx, self._session_id, self._kit.name)
+            self._workspace_id, Quick(lambda tx: placements.get(tx, self._session_id, self._kit.name))
         )
         if row and row.node == self._node.name:
             process = Process(row.pid, row.started)
@@ -211,7 +211,7 @@ class Hand:
         async def claim(process: Process) -> None:
             ids = self._workspace_id, self._session_id, self._kit.name, node.name, incarnation
             row = Placement(*ids, process.pid, process.started)
-            if not await node.store.write(self._workspace_id, lambda tx: placements.claim(tx, row)):
+            if not await node.store.write(self._workspace_id, Quick(lambda tx: placements.claim(tx, row))):
                 raise CannotStart("Another server has started one for this session.")
 
         try:
@@ -274,7 +274,8 @@ class Hand:
     async def _release(self, incarnation: str) -> None:
         try:
             await self._node.store.write(
-                self._workspace_id, lambda tx: placements.release(tx, self._session_id, self._kit.name, incarnation)
+                self._workspace_id,
+                Quick(lambda tx: placements.release(tx, self._session_id, self._kit.name, incarnation)),
             )
         except Unavailable as error:
             # The next look at the row finds its process gone, and tries again.

@@ -7,9 +7,9 @@ from corral.domain.errors import Misconfigured
 from corral.store import migrations, transfer
 from corral.store.base import Store
 from corral.store.sqlite import SqliteStore
-from corral.store.tx import ANY_WORKSPACE, Tx
+from corral.store.tx import ANY_WORKSPACE, Quick, Tx
 
-__all__ = ["ANY_WORKSPACE", "Store", "Tx", "open_store"]
+__all__ = ["ANY_WORKSPACE", "Quick", "Store", "Tx", "open_store"]
 
 SNAPSHOTS = "snapshots"
 _NO_SNAPSHOT = "CORRAL_NO_SNAPSHOT"

@@ -1,14 +1,15 @@
-"""SQLite: one writer thread, which commits all the transactions that are waiting with a single sync."""
+"""SQLite: one writer, which commits all the transactions that are waiting with a single sync."""
 
 import asyncio
 import sqlite3
-import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, Self
 
 from sqlalchemy import Connection, NullPool, create_engine
@@ -17,7 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from corral.domain.errors import Misconfigured, Unavailable
 from corral.store.base import Store, T
 from corral.store.migrations import migrate
-from corral.store.tx import Tx
+from corral.store.tx import Quick, Tx
 
 BUSY_SECONDS = 10
 LARGEST_GROUP = 128
@@ -51,6 +52,10 @@ class _Write:
     result: Any = None
     error: Exception | None = None
 
+    @property
+    def is_quick(self) -> bool:
+        return isinstance(self.fn, Quick)
+
 
 class SqliteStore(Store):
     def __init__(self, path: Path, loop: asyncio.AbstractEventLoop) -> None:
@@ -67,12 +72,13 @@ class SqliteStore(Store):
         with self._writer.driver:
             self._writer.driver.execute("BEGIN IMMEDIATE")
             migrate(self._writer.connection)
-        self._writes: SimpleQueue[_Write | None] = SimpleQueue()
+        self._writer.driver.execute("PRAGMA busy_timeout=0")
+        self._waiting: deque[_Write] = deque()
+        self._committing: asyncio.Task[None] | None = None
         self._closed = False
         self._idle_readers: list[_Session] = []
         self._reading = ThreadPoolExecutor(READERS, "store-reader")
-        self._writing = threading.Thread(target=self._write_groups, name="store-writer", daemon=True)
-        self._writing.start()
+        self._writing = ThreadPoolExecutor(1, "store-writer")
 
     @classmethod
     async def open(cls, path: Path) -> Self:
@@ -85,16 +91,23 @@ class SqliteStore(Store):
         if self._closed:
             raise Unavailable("The server is shutting down.")
         done: asyncio.Future[T] = self._loop.create_future()
-        self._writes.put(_Write(fn, Tx(self._writer.connection, workspace_id), done))
+        self._waiting.append(_Write(fn, Tx(self._writer.connection, workspace_id), done))
+        if not self._committing:
+            self._committing = asyncio.create_task(self._write_groups(), context=Context())
         return await done
 
     async def read(self, workspace_id: str, fn: Callable[[Tx], T]) -> T:
-        return await self._loop.run_in_executor(self._reading, self._read, workspace_id, fn)
+        read = partial(self._read, workspace_id, fn)
+        if isinstance(fn, Quick) and not self._closed:
+            await asyncio.sleep(0)  # So that a caller's loop of reads leaves room for other tasks.
+            return read()
+        return await self._loop.run_in_executor(self._reading, read)
 
     async def close(self) -> None:
         self._closed = True
-        self._writes.put(None)
-        await asyncio.to_thread(self._writing.join)
+        if self._committing:
+            await asyncio.wait([self._committing])
+        self._writing.shutdown()
         await asyncio.to_thread(self._reading.shutdown)
         for session in (*self._idle_readers, self._writer):
             session.connection.close()
@@ -116,40 +129,71 @@ class SqliteStore(Store):
             return self._idle_readers.pop()
         return _Session(self._engine.connect())
 
-    def _write_groups(self) -> None:
-        while True:
-            queued = [self._writes.get()]
-            while len(queued) < LARGEST_GROUP and not self._writes.empty():
-                queued.append(self._writes.get())
-            if group := [write for write in queued if write]:
-                self._commit(group)
-                self._loop.call_soon_threadsafe(self._deliver, group)
-            if queued[-1] is None:
-                return
-
-    def _commit(self, group: list[_Write]) -> None:
-        driver = self._writer.driver
+    async def _write_groups(self) -> None:
         try:
-            with driver:
-                driver.execute("BEGIN IMMEDIATE")
-                for write in group:
-                    driver.execute("SAVEPOINT one")
-                    try:
-                        write.result = self._observed(write.tx, write.fn)
-                    except Exception as error:
-                        if not driver.in_transaction:  # A full disk can undo the whole group.
-                            raise
+            while self._waiting:
+                group = self._next_group()
+                try:
+                    await self._commit(group)
+                except Exception as error:
+                    for write in group:
                         write.error = _translated(error)
-                        driver.execute("ROLLBACK TO one")
-                    driver.execute("RELEASE one")
-        except Exception as error:
-            for write in group:
+                self._deliver(group)
+        finally:
+            self._committing = None
+
+    def _next_group(self) -> list[_Write]:
+        """The oldest writes, for as long as they are all quick or all not."""
+        group = [self._waiting.popleft()]
+        while self._waiting and self._waiting[0].is_quick == group[0].is_quick and len(group) < LARGEST_GROUP:
+            group.append(self._waiting.popleft())
+        return group
+
+    async def _commit(self, group: list[_Write]) -> None:
+        """Whatever may have to wait, for the disk or for another process, does so on the writer's thread."""
+        driver, on_thread = self._writer.driver, partial(self._loop.run_in_executor, self._writing)
+        try:
+            if group[0].is_quick and self._begin_at_once():
+                self._apply(group)
+                await on_thread(driver.commit)
+            else:
+                await on_thread(self._commit_patiently, group)
+        except Exception:
+            driver.rollback()
+            raise
+
+    def _begin_at_once(self) -> bool:
+        with suppress(sqlite3.OperationalError):
+            self._writer.driver.execute("BEGIN IMMEDIATE")
+        return self._writer.driver.in_transaction
+
+    def _commit_patiently(self, group: list[_Write]) -> None:
+        driver = self._writer.driver
+        driver.execute(f"PRAGMA busy_timeout={round(BUSY_SECONDS * 1000)}")
+        try:
+            driver.execute("BEGIN IMMEDIATE")
+        finally:
+            driver.execute("PRAGMA busy_timeout=0")
+        self._apply(group)
+        driver.commit()
+
+    def _apply(self, group: list[_Write]) -> None:
+        driver = self._writer.driver
+        for write in group:
+            driver.execute("SAVEPOINT one")
+            try:
+                write.result = self._observed(write.tx, write.fn)
+            except Exception as error:
+                if not driver.in_transaction:  # A full disk can undo the whole group.
+                    raise
                 write.error = _translated(error)
+                driver.execute("ROLLBACK TO one")
+            driver.execute("RELEASE one")
 
     def _deliver(self, group: list[_Write]) -> None:
         for write in group:
             if write.error is None:
-                self._announce(write.tx)
+                self._loop.call_soon(self._announce, write.tx)  # Ahead of its caller, and where a fault stops no write.
             if write.done.cancelled():
                 continue
             if write.error is None:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Insert, Table, and_, bindparam
 from sqlalchemy.dialects import postgresql, sqlite
 
 from corral.domain.errors import CorralError
 from corral.store.prepared import Prepared
+
+T = TypeVar("T")
 
 Signal = tuple[str, object]
 """A topic and a message."""
@@ -79,6 +81,20 @@ class Tx:
             self.connection.exec_driver_sql("ROLLBACK TO SAVEPOINT attempt")
             del self.signals[signals:]
         self.connection.exec_driver_sql("RELEASE SAVEPOINT attempt")
+
+
+@dataclass(frozen=True, slots=True)
+class Quick(Generic[T]):
+    """Marks a frequent transaction that touches a few rows, by their keys. SQLite runs it on the event loop.
+
+    Another thread gives up the interpreter's lock many times in each statement, and a busy loop is slow to hand it
+    back. Under load, that makes a transaction take tens of times as long.
+    """
+
+    fn: Callable[[Tx], T]
+
+    def __call__(self, tx: Tx) -> T:
+        return self.fn(tx)
 
 
 Observer = Callable[[Tx, Sequence[Signal]], None]

@@ -46,7 +46,10 @@ def stopped(corral, dream_id):
 
 
 def results(corral, dream):
-    return [each.content[0].text for each in Session(corral, dream.session_id).history(types=["agent.tool_result"])]
+    """In the order of their calls, since those that run side by side may end in any."""
+    history = Session(corral, dream.session_id).history
+    texts = {each.tool_use_id: each.content[0].text for each in history(types=["agent.tool_result"])}
+    return [texts[call.id] for call in history(types=["agent.tool_use"]) if call.id in texts]
 
 
 def write(path, content):

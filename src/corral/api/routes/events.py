@@ -19,7 +19,7 @@ from corral.domain.resources.session_params import SendEvents
 from corral.domain.wire import Wire
 from corral.operations.intake import take_in
 from corral.operations.send import send
-from corral.store import Tx, log, sessions
+from corral.store import Quick, Tx, log, sessions
 from corral.store.paging import Order, Slice
 
 routes = router("/v1/sessions/{session_id}/events", "Events")
@@ -48,7 +48,7 @@ async def send_events(who: Who, session_id: str, params: SendEvents) -> Response
         """One event to a line. Media are put in afterwards, so that an idempotency record holds no copy of them."""
         return b"\n".join(event.model_dump_json().encode() for event in send(tx, session_id, batch))
 
-    events = [await who.with_media(line) for line in (await who.write(echo)).split(b"\n")]
+    events = [await who.with_media(line) for line in (await who.write(Quick(echo))).split(b"\n")]
     return json_response(b'{"data":[%b]}' % b",".join(events))
 
 

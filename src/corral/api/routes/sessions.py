@@ -14,7 +14,7 @@ from corral.domain.resources.session_params import SessionCreate, SessionUpdate
 from corral.domain.resources.sessions import Session, SessionDeleted, Status
 from corral.operations import budgets, resources, sessions
 from corral.operations.intake import take_in
-from corral.store import Tx
+from corral.store import Quick, Tx
 from corral.store import sessions as rows
 from corral.store.paging import Order
 from corral.store.session_states import State
@@ -52,7 +52,7 @@ async def create_session(who: Who, params: SessionCreate) -> Response:
     if params.budget or who.is_capped:
         agent = await who.read(lambda tx: sessions.chosen_agent(tx, models, params.agent))
         await budgets.require_prices(models, agent.models)
-    return await who.commit(rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events)))
+    return await who.commit(Quick(rendered(who, lambda tx: sessions.create(tx, models, sealer, params, events))))
 
 
 @routes.get("", response_model=TwoWayPage[Session])

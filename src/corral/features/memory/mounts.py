@@ -22,7 +22,7 @@ from corral.hands import Hands
 from corral.models.lru import Lru
 from corral.operations import resources
 from corral.ports import EVERY_STOP, Mounted, Offer, Verdict
-from corral.store import Store, Tx, memories
+from corral.store import Quick, Store, Tx, memories
 
 _KEPT = 4096
 _COST_OF_A_STORE = 32  # A working copy remembers its files' digests, so fewer of those are kept.
@@ -139,7 +139,9 @@ class MemoryMounts:
         """They never change, so a session with none is asked about once."""
         if (attached := self._attached.get(scope.session_id)) is None:
             attached = []
-            for each in await self._store.read(scope.workspace_id, partial(resources.of, session_id=scope.session_id)):
+            for each in await self._store.read(
+                scope.workspace_id, Quick(partial(resources.of, session_id=scope.session_id))
+            ):
                 if isinstance(mounted := each.content, MemoryStoreResource):
                     folder = self._copies(scope) / Path(mounted.mount_path).name
                     copy = WorkingCopy(self._store, scope.workspace_id, each.id, mounted.memory_store_id, folder)

@@ -22,7 +22,7 @@ from corral.models.lru import Lru
 from corral.operations import resources
 from corral.ports import Mounted
 from corral.sandbox.folder import Folder
-from corral.store import Store, Tx, log, records, sessions
+from corral.store import Quick, Store, Tx, log, records, sessions
 from corral.store.paging import Listing, Period
 
 _IN_WORKSPACE = WORKSPACE / "skills"
@@ -93,7 +93,7 @@ class SkillMounts:
     async def _taken(self, scope: Scope) -> list[PurePosixPath]:
         """Where a resource may put files, and what the session began with in the skills' folder."""
         ids, checkpoints = (scope.workspace_id, scope.session_id), self._hands.checkpoints
-        mounted = await self._store.read(scope.workspace_id, partial(resources.of, session_id=scope.session_id))
+        mounted = await self._store.read(scope.workspace_id, Quick(partial(resources.of, session_id=scope.session_id)))
         first = await checkpoints.snapshot(scope.workspace_id, await checkpoints.first(*ids))
         paths = [resource.mount_path.removeprefix(str(UPLOADS)) for resource in mounted]
         paths += [

@@ -16,7 +16,7 @@ from corral.hands.checkpoints.recording import Moment, Overtaken, id_of
 from corral.hands.node import Node
 from corral.sandbox import snapshots
 from corral.sandbox.snapshots import EMPTY, Snapshot
-from corral.store import checkpoints
+from corral.store import Quick, checkpoints
 from corral.store.checkpoints import Checkpoint
 
 _MOST_INEXACT = 100
@@ -192,7 +192,11 @@ class Keeper:
         try:
             self._latest = await self._node.store.write(
                 self._workspace_id,
-                lambda tx: recording.record(tx, self._session_id, self._node.name, then, call_id, new, changes, error),
+                Quick(
+                    lambda tx: recording.record(
+                        tx, self._session_id, self._node.name, then, call_id, new, changes, error
+                    )
+                ),
             )
         except BaseException:
             self.doubt()  # It may have committed all the same.
@@ -223,7 +227,7 @@ class Keeper:
     async def _look(self) -> Moment:
         """Compares the folder with the log."""
         doubts = self._doubts
-        now = await self._node.store.read(self._workspace_id, lambda tx: recording.moment(tx, self._session_id))
+        now = await self._node.store.read(self._workspace_id, Quick(lambda tx: recording.moment(tx, self._session_id)))
         if doubts != self._doubts:
             return await self._look()
         lineage = self._marks.lineage()

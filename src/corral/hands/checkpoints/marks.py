@@ -23,7 +23,7 @@ class Marks:
     """None is synced. One that a power cut loses makes the folder count as behind, which its files may well be."""
 
     def __init__(self, folder: Folder) -> None:
-        self._lineage, self._unsaved = folder.root / "lineage.json", folder.root / "unsaved"
+        self._lineage, self._unsaved = folder.root / "lineage.json", folder.root / "unsaved-call"
         self._needed = [str(path) for path in (self._lineage, *roots_of(folder).values())]
 
     def is_whole(self) -> bool:

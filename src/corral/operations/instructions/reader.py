@@ -17,7 +17,7 @@ from corral.hands import Hands
 from corral.models.lru import Lru
 from corral.operations.instructions.finding import Document, Survey, survey_of
 from corral.sandbox.snapshots import Snapshot
-from corral.store import Store, checkpoints
+from corral.store import Quick, Store, checkpoints
 
 _NAMED = re.compile(r"(agents|claude|skill)\.md", re.IGNORECASE)
 _KEPT_SURVEYS, _KEPT_WAKES, _KEPT_CHARACTERS = 512, 4096, 4_000_000
@@ -79,7 +79,9 @@ class Instructions:
         return self.root(scope) + path.removeprefix(str(WORKSPACE))
 
     async def _stored(self, workspace_id: str, session_id: str) -> Survey:
-        if not (latest := await self._store.read(workspace_id, partial(checkpoints.latest, session_id=session_id))):
+        if not (
+            latest := await self._store.read(workspace_id, Quick(partial(checkpoints.latest, session_id=session_id)))
+        ):
             return Survey()
         if survey := self._surveys.get((workspace_id, latest.manifest)):
             return survey

@@ -23,7 +23,7 @@ from corral.operations.mounts.briefing import briefing
 from corral.operations.mounts.uploads import UploadsFolder, Wanted
 from corral.ports import Job, Mounted, Offer
 from corral.sandbox.folder import Folder
-from corral.store import Store, Tx
+from corral.store import Quick, Store, Tx
 from corral.store.jobs import DueJob
 from corral.vault import Sealer
 
@@ -134,7 +134,7 @@ class ResourceMounts:
         return UploadsFolder(folder.mount(self.name))
 
     async def _resources(self, workspace_id: str, session_id: str) -> list[SessionResource]:
-        return await self._store.read(workspace_id, partial(resources.of, session_id=session_id))
+        return await self._store.read(workspace_id, Quick(partial(resources.of, session_id=session_id)))
 
 
 @asynccontextmanager
