@@ -223,9 +223,9 @@ async def _warm(models: Models, api: Api) -> None:
 
 def _settle_collector() -> None:
     gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
-    # A session's objects grow old before they become garbage. At the threshold that suits a command's imports, five
-    # million would pile up between full collections. At Python's own, a busy server would pause for one too often.
-    gc.set_threshold(10_000, 3, 3)
+    # A busy server holds a million objects, and few die in cycles, so a collection is a long pause that frees little.
+    # They are made rare. Every third is a full one, since a session's objects grow old before they become garbage.
+    gc.set_threshold(50_000, 0, 0)
 
 
 async def _stop_when_idle(server: _Server, seconds: float) -> None:

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from corral.domain.errors import Invalid
-from corral.store import Quick, jobs, open_store
+from corral.store import Quick, jobs, open_store, sqlite
 
 pytestmark = pytest.mark.anyio
 
@@ -49,3 +49,20 @@ async def test_the_loop_goes_on_while_a_quick_write_waits_for_another_process(st
         await asyncio.sleep(0.05)
         assert not writing.done() and await stored(store) == []
     assert await writing is False and await stored(store) == ["a"]
+
+
+async def test_after_a_slow_sync_the_next_ones_leave_the_loop_alone(store, monkeypatch):
+    on_the_loop = []
+
+    def note(statement):
+        if statement == "COMMIT":
+            on_the_loop.append(threading.current_thread() is threading.main_thread())
+
+    def watched(tx):
+        tx.connection.connection.driver_connection.set_trace_callback(note)
+
+    monkeypatch.setattr(sqlite, "SLOW_SYNC_SHARE", 1e-9)
+    for slow_from in (60, 0, 0):
+        monkeypatch.setattr(sqlite, "SLOW_SYNC_SECONDS", slow_from)
+        await store.write("w", Quick(watched))
+    assert on_the_loop == [True, True, False]

@@ -63,7 +63,7 @@ class _Reader:
         self._behind, self._wanted = True, True
         self._previewing: str | None = None
         self._replayed: set[str] = set()
-        self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
+        self._next_beat = _time_of_next_beat()
 
     async def frames(self) -> AsyncIterator[bytes]:
         hub = self._who.core.store.hub
@@ -74,7 +74,7 @@ class _Reader:
         ):
             while self._wanted:
                 if time.monotonic() >= self._next_beat:
-                    self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
+                    self._next_beat = _time_of_next_beat()
                     yield b": still here\n\n"
                 elif self._behind:
                     yield await self._catch_up()
@@ -177,6 +177,12 @@ class _Response(EventStream):
             await self.stream_response(send)
         finally:
             leaving.cancel()
+
+
+def _time_of_next_beat() -> float:
+    """Streams share a few dozen moments, since waking the server for each costs more than the heartbeat itself."""
+    grain = HEARTBEAT_SECONDS / 60
+    return (time.monotonic() + HEARTBEAT_SECONDS) // grain * grain
 
 
 def _frame(name: str, data: bytes) -> bytes:

@@ -18,7 +18,7 @@ from corral.context import Transcript
 from corral.domain.errors import Unavailable
 from corral.domain.json import JsonObject
 from corral.domain.scope import Scope
-from corral.store import Store, Tx, log, sessions, snapshots, threads
+from corral.store import Quick, Store, Tx, log, sessions, snapshots, threads
 from corral.store.lineage import stretches
 from corral.store.log import Entry
 from corral.store.threads import ThreadRow
@@ -120,7 +120,7 @@ class Pictures:
             with suppress(Unavailable):
                 await self._store.write(
                     scope.workspace_id,
-                    lambda tx: snapshots.put(tx, scope.session_id, scope.thread_id, _format(), seq, dump),
+                    Quick(lambda tx: snapshots.put(tx, scope.session_id, scope.thread_id, _format(), seq, dump)),
                 )
 
     def _rest(self, key: tuple[str, str], picture: Picture) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,9 @@ from corral.store.tx import Quick, Tx
 BUSY_SECONDS = 10
 LARGEST_GROUP = 128
 READERS = 4
+SLOW_SYNC_SECONDS = 0.01
+SLOW_SYNC_SHARE = 0.1
+"""The most of the event loop's time that slow syncs may take."""
 
 _OUTAGES = {
     sqlite3.SQLITE_BUSY,
@@ -76,6 +80,7 @@ class SqliteStore(Store):
         self._waiting: deque[_Write] = deque()
         self._committing: asyncio.Task[None] | None = None
         self._closed = False
+        self._disk_is_slow_until = 0.0
         self._idle_readers: list[_Session] = []
         self._reading = ThreadPoolExecutor(READERS, "store-reader")
         self._writing = ThreadPoolExecutor(1, "store-writer")
@@ -150,17 +155,25 @@ class SqliteStore(Store):
         return group
 
     async def _commit(self, group: list[_Write]) -> None:
-        """Whatever may have to wait, for the disk or for another process, does so on the writer's thread."""
-        driver, on_thread = self._writer.driver, partial(self._loop.run_in_executor, self._writing)
+        """Whatever may have to wait, for a slow disk or for another process, does so on the writer's thread."""
         try:
             if group[0].is_quick and self._begin_at_once():
                 self._apply(group)
-                await on_thread(driver.commit)
+                await self._sync()
             else:
-                await on_thread(self._commit_patiently, group)
+                await self._loop.run_in_executor(self._writing, self._commit_patiently, group)
         except Exception:
-            driver.rollback()
+            self._writer.driver.rollback()
             raise
+
+    async def _sync(self) -> None:
+        """A fast disk is done long before a busy loop would hear back from a thread, and all writes wait meanwhile."""
+        if (began := time.monotonic()) < self._disk_is_slow_until:
+            await self._loop.run_in_executor(self._writing, self._writer.driver.commit)
+            return
+        self._writer.driver.commit()
+        if (seconds := time.monotonic() - began) > SLOW_SYNC_SECONDS:
+            self._disk_is_slow_until = began + seconds / SLOW_SYNC_SHARE
 
     def _begin_at_once(self) -> bool:
         with suppress(sqlite3.OperationalError):

@@ -80,7 +80,7 @@ async def update_session(who: Who, session_id: str, params: SessionUpdate) -> Re
 
 @routes.post("/{session_id}/archive", response_model=Session)
 async def archive_session(who: Who, session_id: str) -> Response:
-    return await who.commit(rendered(who, lambda tx: sessions.archive(tx, session_id)))
+    return await who.commit(Quick(rendered(who, lambda tx: sessions.archive(tx, session_id))))
 
 
 @routes.delete("/{session_id}", response_model=SessionDeleted)
