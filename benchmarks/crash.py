@@ -27,6 +27,9 @@ def try_corral(plan, lanes, home):
             histories = corral.histories()
         assert not provider.faults, provider.faults
     print(*(log for log in corral.logs if "Traceback" in log), sep="", end="", file=sys.stderr)
+    for history in histories:
+        for result in checker.untrue(history, effects.proofs):
+            print("untrue:", result, file=sys.stderr)
 
     def aftermath(kind):
         of_kind = [kill for kill in kills if kill.kind == kind]

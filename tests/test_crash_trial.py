@@ -52,6 +52,7 @@ def faults(history=HISTORY, proofs=PROOFS, **told):
         ({}, set()),
         ({"history": [*HISTORY[:4], result("b", UNKNOWN, is_error=True)]}, set()),
         ({"history": [*HISTORY[:4], result("b", "Not run.", is_error=True)], "proofs": {"a": ["1"]}}, set()),
+        ({"history": [*HISTORY[:4], result("b", "[This is a new shell in /workspace.]\n2\n")]}, set()),
         ({"proofs": PROOFS | {"b": ["3", "2"]}}, {"doubled"}),
         ({"history": [*HISTORY, MESSAGE | {"id": "repeat"}]}, {"doubled"}),
         ({"acknowledged": ["message", "gone"]}, {"lost"}),

@@ -32,9 +32,15 @@ def faults(clients, histories, proofs):
         found["lost"] += missing(client, history) + sum(result is None for _, result in calls)
         found["misordered"] += not (_is_in_order(client, history) and _took_effect_in_order(names, proofs))
         found["stuck"] += not client.is_finished
-        found["untrue"] += sum(not _is_true(result, proofs.get(_name(call), [])) for call, result in calls if result)
+        found["untrue"] += len(untrue(history, proofs))
     found["lost"] += len(proofs.keys() - logged)
     return dict(found)
+
+
+def untrue(history, proofs):
+    """The results that the counted effects contradict."""
+    calls = calls_with_results(history)
+    return [result for call, result in calls if result and not _is_true(result, proofs.get(_name(call), []))]
 
 
 def outcomes(kill, clients, histories):
@@ -68,7 +74,8 @@ def _took_effect_in_order(names, proofs):
 
 
 def _is_true(result, proofs):
-    return {REAL: _text(result) in proofs, UNKNOWN: True, NOT_RUN: not proofs}[_outcome(result)]
+    """After a kill between two calls, a real result opens with a line which says that its shell is new."""
+    return {REAL: _text(result).rpartition("\n")[2] in proofs, UNKNOWN: True, NOT_RUN: not proofs}[_outcome(result)]
 
 
 def _outcome(result):
@@ -79,7 +86,7 @@ def _outcome(result):
 
 
 def _text(result):
-    """A result may end with a note, such as that its shell is new."""
+    """Later blocks are notes, such as of lost files."""
     return result["content"][0]["text"].strip()
 
 

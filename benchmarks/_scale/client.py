@@ -6,6 +6,8 @@ import socket
 from contextlib import closing
 from dataclasses import dataclass
 
+PATIENCE_SECONDS = 45
+
 
 class Wrong(Exception):
     """The server did not do what it should have."""
@@ -67,9 +69,15 @@ class Stream:
         """The logged events, up to the session's going idle."""
         events = []
         while not events or events[-1]["type"] != "session.status_idle":
-            logged = [frame for frame in await self.frames() if frame.startswith(b"id: ")]
-            events += [json.loads(frame.partition(b"\ndata: ")[2]) for frame in logged]
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                events += await self._logged()
         return events
+
+    async def _logged(self):
+        """Heartbeats and previews do not count as progress."""
+        while not (logged := [frame for frame in await self.frames() if frame.startswith(b"id: ")]):
+            pass
+        return [json.loads(frame.partition(b"\ndata: ")[2]) for frame in logged]
 
     def close(self):
         self.writer.close()

@@ -7,10 +7,9 @@ import time
 from collections import Counter
 from contextlib import asynccontextmanager, closing
 
-from benchmarks._scale.client import Wrong
+from benchmarks._scale.client import PATIENCE_SECONDS, Wrong
 from benchmarks._scale.model import Task
 
-PATIENCE_SECONDS = 45
 LISTS = {
     "newest": "/v1/sessions",
     "running": "/v1/sessions?statuses[]=running",
@@ -47,14 +46,11 @@ class Users:
 
     async def converse(self, session_id, task):
         """One turn, read on two streams, of which one has previews."""
-        async with (
-            asyncio.timeout((task.steps + 1) * self.model.seconds + PATIENCE_SECONDS),
-            self._stream(session_id) as plain,
-            self._stream(session_id, previews=True) as previewing,
-        ):
+        async with self._stream(session_id) as plain, self._stream(session_id, previews=True) as previewing:
             message = {"type": "user.message", "content": [{"type": "text", "text": self.model.assign(task)}]}
             task.server_has_had_it_since = time.monotonic()
-            await self.client.post(f"/v1/sessions/{session_id}/events", events=[message])
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self.client.post(f"/v1/sessions/{session_id}/events", events=[message])
             self.at_work += 1
             try:
                 events, same = await asyncio.gather(plain.turn(), previewing.turn())
@@ -79,9 +75,8 @@ class Users:
                 session_id = await self.create()
                 async with self._stream(session_id, previews=True, narrow=True) as stream:
                     events = await self.converse(session_id, Task("slow reader", steps=4, sentences_a_piece=200))
-                    async with asyncio.timeout(PATIENCE_SECONDS):
-                        if await stream.turn() != events:
-                            raise Wrong("A slow reader missed events.")
+                    if await stream.turn() != events:
+                        raise Wrong("A slow reader missed events.")
                     self.stalls.append(stream.bytes_read)
 
     async def browse(self):
@@ -101,7 +96,9 @@ class Users:
 
     @asynccontextmanager
     async def _stream(self, session_id, **options):
-        with closing(await self.client.stream(session_id, **options)) as stream:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            stream = await self.client.stream(session_id, **options)
+        with closing(stream):
             self.streams += 1
             try:
                 yield stream

@@ -13,7 +13,8 @@ from corral.models.lru import Lru
 from corral.models.media import Attachment, MediaFitter
 from corral.models.tools import alias, portable
 
-_CACHED_HISTORY_BYTES = 32 << 20
+_CACHED_HISTORY_BYTES = 128 << 20
+"""Threads come round in turn, so once those at work outgrow this, nearly every request misses."""
 
 
 @dataclass(frozen=True, slots=True)
