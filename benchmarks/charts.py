@@ -72,7 +72,7 @@ def crash(run, figure):
     for (kind, kills), colour in zip(run["corral"]["by_kind"].items(), (OURS, THIRD), strict=True):
         recovery.ecdf(kills["recovery_seconds"], color=colour, label=f"A {kind} was killed")
     recovery.set(title="Share of sessions at work again", xlabel="Seconds after the kill", xlim=(0, None))
-    recovery.legend(loc="lower right")
+    recovery.legend(loc="upper center")
 
 
 def _row(case):
