@@ -37,7 +37,7 @@ async def test_a_placement_is_claimed_once_and_released_only_by_its_own_incarnat
 
 
 async def test_an_idle_sandbox_is_stopped_and_every_rounds_files_survive(rig):
-    rig.serve(limits={"idle_seconds": 0.2})
+    rig.serve(limits={"idle_seconds": 1})  # Well over the gap between binding a call and running it.
     await rig.sh("mkdir build; cd build")
     for round_ in range(2):
         await rig.unplaced()

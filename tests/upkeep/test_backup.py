@@ -34,7 +34,7 @@ def under_load(corral):
     try:
         before = wait_for(lambda: len(rounds))
         yield
-        assert len(rounds) > before
+        wait_for(lambda: len(rounds) > before)
     finally:
         done.set()
         thread.join()
